@@ -116,8 +116,29 @@ filch_shared = shared_library('filch', use_lto ? library_sources : [],
   install: true,
   kwargs: library_settings)
 
-public_header = files('include/filch.h')
-install_headers(public_header)
+umbrella_header = files('include/filch.h')
+# In the order in which filch.h(3) presents them.
+subject_headers = files(
+  'include/filch/base.h',
+  'include/filch/status.h',
+  'include/filch/clock.h',
+  'include/filch/hooks.h',
+  'include/filch/config.h',
+  'include/filch/pool.h',
+  'include/filch/execute.h',
+  'include/filch/task.h',
+  'include/filch/future.h',
+  'include/filch/invoke.h',
+  'include/filch/completions.h',
+  'include/filch/group.h',
+  'include/filch/parallel.h',
+  'include/filch/current.h',
+  'include/filch/stats.h',
+  'include/filch/snapshot.h',
+  'include/filch/trace.h',
+)
+install_headers(umbrella_header)
+install_headers(subject_headers, 'include/filch/linkage.h', subdir: 'filch')
 
 filch_dep = declare_dependency(
   link_with: filch_shared,

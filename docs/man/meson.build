@@ -1,7 +1,7 @@
 custom_target('man-pages',
-  input: ['Doxyfile', public_header],
+  input: ['Doxyfile', umbrella_header, subject_headers],
   output: 'man3',
-  command: [find_program('../../scripts/man-pages'), '@INPUT@', meson.project_version(), '@OUTPUT@'],
+  command: [find_program('../../scripts/man-pages'), meson.project_version(), '@OUTPUT@', '@INPUT@'],
   env: {
     'DOXYGEN': find_program('doxygen').full_path(),
     'DOXYGEN2MAN': find_program('doxygen2man').full_path(),

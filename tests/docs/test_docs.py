@@ -43,6 +43,16 @@ class Docs(unittest.TestCase):
                 result = compile_c(sample, CHECK_ONLY)
                 self.assertEqual(result.returncode, 0, result.stderr)
 
+    def test_every_header_compiles_alone(self) -> None:
+        headers = sorted(TOP.glob("runtime/include/filch/*.h"))
+        self.assertGreater(len(headers), 1)
+        for header in headers:
+            with self.subTest(header.name):
+                # C forbids a file that declares nothing.
+                source = f"#include <filch/{header.name}>\nextern int something;\n"
+                result = compile_c(source, ["-fsyntax-only"])
+                self.assertEqual(result.returncode, 0, result.stderr)
+
     def test_a_call_that_the_header_lacks_does_not_compile(self) -> None:
         result = compile_c("void f(void) { filch_no_such_call(); }", CHECK_ONLY)
         self.assertNotEqual(result.returncode, 0)
