@@ -24,8 +24,8 @@ static unsigned visit(const struct tour_stop *stop, enum tour_kind kind, enum re
     unsigned refused = inject_end_shortage();
     for (enum resource held = 0; held < RESOURCES; held++)
         if (inject_outstanding(held) != 0)
-            tour_fail(KIT_HERE, (const char *[]){"leaked memory", "leaked a thread",
-                                                 "leaked a descriptor"}[held]);
+            check_fail(KIT_HERE, (const char *[]){"leaked memory", "leaked a thread",
+                                                  "leaked a descriptor"}[held]);
     return refused;
 }
 

@@ -9,12 +9,6 @@ suites += {'host': {
   'dependencies': [dependency('liburcu-bp')],
 }}
 
-# Whole programs, with the kit but without Criterion.
-kit_dep = declare_dependency(
-  sources: files('../support/kit.c'),
-  include_directories: [include_directories('..'), public_include],
-  dependencies: threads_dep)
-
 if can_fork and not instrumented
   test('host-exit', executable('leaver', 'leaver.c', 'bustle.c',
     dependencies: [kit_dep, filch_dep]), timeout: 120)
@@ -29,13 +23,14 @@ if plain_build
   sanitized_tourist = executable('tourist-tsan', 'tourist.c', tour_sources,
     c_args: '-fsanitize=thread',
     link_args: '-fsanitize=thread',
-    dependencies: [kit_dep, filch_dep],
+    dependencies: [kit_dep, check_dep, filch_dep],
     override_options: 'optimization=1')
   test('host-tsan-is-quiet', sanitized_tourist, args: '3', timeout: 180)
   test('host-tsan-finds-a-race', expect_failure,
     args: ['ThreadSanitizer: data race', sanitized_tourist, 'race'])
 
-  tourist = executable('tourist', 'tourist.c', tour_sources, dependencies: [kit_dep, filch_dep])
+  tourist = executable('tourist', 'tourist.c', tour_sources,
+    dependencies: [kit_dep, check_dep, filch_dep])
   valgrind = find_program('valgrind')
   valgrind_args = ['--quiet', '--error-exitcode=9', '--fair-sched=yes', '--leak-check=full',
     '--show-leak-kinds=all', '--errors-for-leak-kinds=all', tourist]

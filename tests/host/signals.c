@@ -1,5 +1,5 @@
 /* Every thread of a pool leaves asynchronous signals to the program's own threads. */
-#include "support/kit.h"
+#include "support/test.h"
 
 #include <criterion/criterion.h>
 #include <filch.h>
@@ -47,13 +47,6 @@ static void unmask_and_exit(void *unused)
     pthread_exit(NULL);
 }
 
-static void pass_blocked(void *gate)
-{
-    filch_block_begin();
-    kit_pass(gate);
-    filch_block_end();
-}
-
 Test(signals, replacements_spares_and_the_timer_thread_start_masked)
 {
     sigset_t all, own;
@@ -67,7 +60,7 @@ Test(signals, replacements_spares_and_the_timer_thread_start_masked)
     cr_assert_eq(filch_pool_create(&config, &pool), FILCH_OK);
     cr_assert_eq(filch_execute(pool, unmask_and_exit, NULL), FILCH_OK);
     pthread_sigmask(SIG_SETMASK, &own, NULL);
-    cr_assert_eq(filch_execute(pool, pass_blocked, &gate), FILCH_OK);
+    cr_assert_eq(filch_execute(pool, pass_declared, &gate), FILCH_OK);
     kit_await(&gate.entered, 1);
     cr_assert_eq(filch_schedule(pool, kit_pass_call, &gate, 1, NULL), FILCH_OK);
     kit_await(&gate.entered, 2);

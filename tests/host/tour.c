@@ -23,25 +23,24 @@ static struct hook_counts {
     int terminations;
 } hook_counts;
 
-void tour_fail(const char *where, const char *what)
+static void explain(void)
 {
-    fprintf(stderr, "%s: %s (at stop %s, on pool kind %d) %s\n", where, what, current_stop->name,
-            current_kind, tour_circumstances);
-    abort();
+    fprintf(stderr, "At stop %s, on pool kind %d. %s\n", current_stop->name, current_kind,
+            tour_circumstances);
 }
 
 bool tour_try(filch_status status, const char *where)
 {
     bool is_saturated = status == FILCH_EFULL && current_kind >= TOUR_BLOCKING;
     if (status && !is_saturated && !(tour_excuse && tour_excuse(status)))
-        tour_fail(where, filch_strerror(status));
+        check_fail(where, filch_strerror(status));
     return !status;
 }
 
 struct item *item_new(void)
 {
     size_t index = atomic_fetch_add_explicit(&item_count, 1, memory_order_relaxed);
-    TOUR_CHECK(index < MOST_ITEMS);
+    CHECK(index < MOST_ITEMS);
     items[index] = (struct item){.given = (long)index + 1};
     return &items[index];
 }
@@ -63,14 +62,14 @@ int item_call(void *item, void **value)
 static void item_clean(void *item)
 {
     struct item *self = item;
-    TOUR_CHECK(self->made == (self->runs ? -self->given : 0));
+    CHECK(self->made == (self->runs ? -self->given : 0));
     self->cleanups++;
 }
 
 void item_check(const struct item *item)
 {
-    TOUR_CHECK(item->runs == item->accepted);
-    TOUR_CHECK(item->made == (item->accepted ? -item->given : 0));
+    CHECK(item->runs == item->accepted);
+    CHECK(item->made == (item->accepted ? -item->given : 0));
 }
 
 void items_check(void)
@@ -111,7 +110,7 @@ void tour_join(filch_future *future)
         return;
     struct item *item = filch_future_arg(future);
     filch_outcome outcome;
-    TOUR_CHECK(filch_future_join(future, &outcome) == FILCH_OK && outcome.value == item);
+    CHECK(filch_future_join(future, &outcome) == FILCH_OK && outcome.value == item);
     item_check(item);
 }
 
@@ -124,7 +123,7 @@ static void note_drop(void *ctx, filch_run_fn *run, void *item)
 
 static void worker_starts(void *counts, unsigned index)
 {
-    TOUR_CHECK(((struct hook_counts *)counts)->workers[index]++ == 0);
+    CHECK(((struct hook_counts *)counts)->workers[index]++ == 0);
 }
 
 static void worker_stops(void *counts, unsigned index)
@@ -134,7 +133,7 @@ static void worker_stops(void *counts, unsigned index)
 
 static void task_starts(void *counts, const filch_task_info *task)
 {
-    TOUR_CHECK(((struct item *)task->arg)->given > 0);
+    CHECK(((struct item *)task->arg)->given > 0);
     ((struct hook_counts *)counts)->tasks[filch_worker_index()]++;
 }
 
@@ -149,7 +148,7 @@ static void pool_ends(void *context)
 {
     struct hook_counts *counts = context;
     for (int i = 0; i < MOST_INDEXES; i++)
-        TOUR_CHECK(counts->workers[i] == 0 && counts->tasks[i] == 0);
+        CHECK(counts->workers[i] == 0 && counts->tasks[i] == 0);
     counts->terminations++;
 }
 
@@ -174,6 +173,7 @@ void tour_visit(const struct tour_stop *stop, enum tour_kind kind)
 {
     current_stop = stop;
     current_kind = kind;
+    check_explain = explain;
     atomic_store_explicit(&item_count, 0, memory_order_relaxed);
     hook_counts.terminations = 0;
 
@@ -185,13 +185,12 @@ void tour_visit(const struct tour_stop *stop, enum tour_kind kind)
     if (!TOUR_TRY(filch_pool_create(&config, &pool)))
         return;
     stop->visit(pool);
-    TOUR_CHECK(filch_pool_destroy(pool) == FILCH_OK && hook_counts.terminations == 1);
+    CHECK(filch_pool_destroy(pool) == FILCH_OK && hook_counts.terminations == 1);
 
     size_t count = atomic_load_explicit(&item_count, memory_order_relaxed);
     for (struct item *item = items; item < items + count; item++) {
-        TOUR_CHECK(item->accepted || item->runs == 0);
-        TOUR_CHECK((item->has_cleanup ? item->cleanups : item->runs + item->notices) ==
-                   item->accepted);
+        CHECK(item->accepted || item->runs == 0);
+        CHECK((item->has_cleanup ? item->cleanups : item->runs + item->notices) == item->accepted);
     }
 }
 

@@ -8,7 +8,7 @@
 #ifndef FILCH_TESTS_TOUR_H
 #define FILCH_TESTS_TOUR_H
 
-#include "support/kit.h"
+#include "support/check.h"
 
 #include <filch.h>
 
@@ -53,8 +53,6 @@ struct item {
     bool accepted, has_cleanup;
 };
 
-#define TOUR_CHECK(condition) ((condition) ? (void)0 : tour_fail(KIT_HERE, #condition))
-_Noreturn void tour_fail(const char *where, const char *what);
 /* True for FILCH_OK, false for a refusal that has a cause. */
 #define TOUR_TRY(call) tour_try(call, KIT_HERE)
 bool tour_try(filch_status status, const char *where);

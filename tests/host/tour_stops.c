@@ -20,7 +20,7 @@ static void run_when_let(void *item)
 static void check_when_idle(filch_pool *pool)
 {
     RELAXED_SET(is_held, false);
-    TOUR_CHECK(filch_pool_wait_idle(pool, KIT_PATIENCE) == FILCH_OK);
+    CHECK(filch_pool_wait_idle(pool, KIT_PATIENCE) == FILCH_OK);
     items_check();
 }
 
@@ -31,7 +31,7 @@ static void execute_many(filch_pool *pool, filch_run_fn *run, size_t count)
     for (size_t i = 0; i < count; i++)
         args[i] = item_new();
     bool all = TOUR_TRY(filch_execute_many(pool, run, args, count, &accepted));
-    TOUR_CHECK(all == (accepted == count));
+    CHECK(all == (accepted == count));
     for (size_t i = 0; i < accepted; i++)
         ((struct item *)args[i])->accepted = true;
 }
@@ -63,7 +63,7 @@ static void burst(filch_pool *pool)
     for (int i = 0; i < 30; i++)
         execute_many(pool, run_when_let, 1000);
     check_when_idle(pool);
-    TOUR_CHECK(filch_pool_set_keep_alive(pool, 1, true) == FILCH_OK);
+    CHECK(filch_pool_set_keep_alive(pool, 1, true) == FILCH_OK);
     filch_stats stats;
     KIT_AWAIT((filch_pool_stats(pool, &stats), stats.workers == 0));
     kit_sleep(FILCH_MS(1));
@@ -101,7 +101,7 @@ static void futures(filch_pool *pool)
         if (i % 4 == 1)
             KIT_AWAIT(filch_future_done(all[i]));
         else
-            TOUR_CHECK(filch_future_get(all[i], KIT_PATIENCE, NULL) == FILCH_OK);
+            CHECK(filch_future_get(all[i], KIT_PATIENCE, NULL) == FILCH_OK);
         item_check(filch_future_arg(all[i]));
         tour_join(all[i]);
     }
@@ -113,8 +113,8 @@ static int call_until_interrupted(void *item, void **value)
     struct pollfd interruption = {.fd = filch_interrupt_fd(), .events = POLLIN};
     TOUR_TRY(interruption.fd < 0 ? FILCH_ENOMEM : FILCH_OK);
     RELAXED_SET(has_started, true);
-    TOUR_CHECK(filch_sleep(KIT_PATIENCE) == FILCH_EINTR);
-    TOUR_CHECK(interruption.fd < 0 || poll(&interruption, 1, KIT_PATIENCE / FILCH_MS(1)) == 1);
+    CHECK(filch_sleep(KIT_PATIENCE) == FILCH_EINTR);
+    CHECK(interruption.fd < 0 || poll(&interruption, 1, KIT_PATIENCE / FILCH_MS(1)) == 1);
     return item_call(item, value);
 }
 
@@ -129,7 +129,7 @@ static filch_future *start_sleeper(filch_pool *pool, filch_group *group)
 
 static void join_cancelled(filch_future *future)
 {
-    TOUR_CHECK(!future || filch_future_join(future, NULL) == FILCH_ECANCELED);
+    CHECK(!future || filch_future_join(future, NULL) == FILCH_ECANCELED);
 }
 
 static void cancelling(filch_pool *pool)
@@ -138,15 +138,15 @@ static void cancelling(filch_pool *pool)
     if (!sleeper)
         return;
     int64_t since = kit_now();
-    TOUR_CHECK(filch_future_get(sleeper, FILCH_MS(1), NULL) == FILCH_ETIMEDOUT);
-    TOUR_CHECK(filch_pool_wait_idle(pool, FILCH_MS(1)) == FILCH_ETIMEDOUT);
-    TOUR_CHECK(filch_sleep(FILCH_MS(1)) == FILCH_OK && kit_now() - since >= FILCH_MS(3));
+    CHECK(filch_future_get(sleeper, FILCH_MS(1), NULL) == FILCH_ETIMEDOUT);
+    CHECK(filch_pool_wait_idle(pool, FILCH_MS(1)) == FILCH_ETIMEDOUT);
+    CHECK(filch_sleep(FILCH_MS(1)) == FILCH_OK && kit_now() - since >= FILCH_MS(3));
 
     filch_future *other = tour_submit(pool, (filch_task){0});
     filch_future_cancel(other, false);
     filch_future_release(other);
     struct item *item = filch_future_arg(sleeper);
-    TOUR_CHECK(filch_future_cancel(sleeper, true) == FILCH_CANCEL_RUNNING);
+    CHECK(filch_future_cancel(sleeper, true) == FILCH_CANCEL_RUNNING);
     join_cancelled(sleeper);
     item_check(item);
 }
@@ -165,14 +165,14 @@ static void timers(filch_pool *pool)
     filch_future *expiring = tour_submit(pool, (filch_task){.delay = DISTANT, .timeout = 1000});
     filch_future *periodic = tour_submit(
         pool, (filch_task){.call = call_thrice, .repeat = FILCH_FIXED_RATE, .period = 100000});
-    TOUR_CHECK(!moved || filch_future_reschedule(moved, 0));
+    CHECK(!moved || filch_future_reschedule(moved, 0));
     tour_join(delayed);
-    TOUR_CHECK(!delayed || kit_now() - since >= FILCH_MS(1));
+    CHECK(!delayed || kit_now() - since >= FILCH_MS(1));
     tour_join(moved);
     join_cancelled(expiring);
     if (periodic) {
         struct item *item = filch_future_arg(periodic);
-        TOUR_CHECK(filch_future_join(periodic, NULL) == FILCH_EFAILED && item->runs == 3);
+        CHECK(filch_future_join(periodic, NULL) == FILCH_EFAILED && item->runs == 3);
     }
 }
 
@@ -182,7 +182,7 @@ static size_t prerequisite_count;
 static int call_after_all(void *item, void **value)
 {
     for (size_t i = 0; i < prerequisite_count; i++)
-        TOUR_CHECK(((struct item *)filch_future_arg(prerequisites[i]))->runs == 1);
+        CHECK(((struct item *)filch_future_arg(prerequisites[i]))->runs == 1);
     return item_call(item, value);
 }
 
@@ -203,7 +203,7 @@ static void run_graph(void *item)
                                                            .after = prerequisites,
                                                            .after_count = prerequisite_count,
                                                            .group = group});
-    TOUR_CHECK(!group || filch_group_destroy(group) == FILCH_OK);
+    CHECK(!group || filch_group_destroy(group) == FILCH_OK);
     tour_join(last);
     for (size_t i = prerequisite_count; i-- > 0;)
         tour_join(prerequisites[i]);
@@ -221,7 +221,7 @@ static long last_in_series;
 
 static void run_in_series(void *item)
 {
-    TOUR_CHECK(((struct item *)item)->given > last_in_series);
+    CHECK(((struct item *)item)->given > last_in_series);
     last_in_series = ((struct item *)item)->given;
     run_when_let(item);
 }
@@ -250,9 +250,9 @@ static void groups(filch_pool *pool)
         RELAXED_SET(is_held, config.reject == FILCH_REJECT_ABORT);
         add_members(group, run_in_series, 400);
         RELAXED_SET(is_held, false);
-        TOUR_CHECK(filch_group_wait(group, FILCH_FOREVER, NULL) == FILCH_OK);
+        CHECK(filch_group_wait(group, FILCH_FOREVER, NULL) == FILCH_OK);
         items_check();
-        TOUR_CHECK(filch_group_destroy(group) == FILCH_OK);
+        CHECK(filch_group_destroy(group) == FILCH_OK);
     }
     if (TOUR_TRY(filch_group_create(pool, 2, &group))) {
         static struct item done;
@@ -261,7 +261,7 @@ static void groups(filch_pool *pool)
         filch_future_release(tour_submit(pool, (filch_task){.group = group}));
         filch_group_release(group, check_items, &done);
         check_when_idle(pool);
-        TOUR_CHECK(done.runs == 1);
+        CHECK(done.runs == 1);
     }
 }
 
@@ -274,9 +274,9 @@ static void cancelled_group(filch_pool *pool)
     add_members(group, item_run, 2);
     filch_future_release(tour_submit(pool, (filch_task){.group = group, .delay = DISTANT}));
     filch_group_cancel(group);
-    TOUR_CHECK(filch_group_wait(group, FILCH_FOREVER, NULL) == FILCH_ECANCELED);
+    CHECK(filch_group_wait(group, FILCH_FOREVER, NULL) == FILCH_ECANCELED);
     join_cancelled(sleeper);
-    TOUR_CHECK(filch_group_destroy(group) == FILCH_OK);
+    CHECK(filch_group_destroy(group) == FILCH_OK);
 }
 
 static void completions(filch_pool *pool)
@@ -292,8 +292,8 @@ static void completions(filch_pool *pool)
     }
     for (filch_future *future; coming > 3; coming--) {
         struct pollfd ready = {.fd = filch_completions_fd(queue), .events = POLLIN};
-        TOUR_CHECK(coming % 2 || poll(&ready, 1, KIT_PATIENCE / FILCH_MS(1)) == 1);
-        TOUR_CHECK(filch_completions_take(queue, KIT_PATIENCE, &future) == FILCH_OK);
+        CHECK(coming % 2 || poll(&ready, 1, KIT_PATIENCE / FILCH_MS(1)) == 1);
+        CHECK(filch_completions_take(queue, KIT_PATIENCE, &future) == FILCH_OK);
         item_check(filch_future_arg(future));
         filch_future_release(future);
     }
@@ -315,9 +315,9 @@ static void invoking(filch_pool *pool)
                          : filch_invoke_all(pool, tasks, count, FILCH_FOREVER, outcomes));
         for (size_t i = 0; i < count; i++) {
             bool may_lose = !succeeded || (any && i != winner);
-            TOUR_CHECK(outcomes[i].status == FILCH_OK ||
-                       (may_lose && outcomes[i].status == FILCH_ECANCELED));
-            TOUR_CHECK(((struct item *)tasks[i].arg)->runs <= 1);
+            CHECK(outcomes[i].status == FILCH_OK ||
+                  (may_lose && outcomes[i].status == FILCH_ECANCELED));
+            CHECK(((struct item *)tasks[i].arg)->runs <= 1);
             if (outcomes[i].status == FILCH_OK)
                 item_check(tasks[i].arg);
         }
@@ -367,11 +367,11 @@ static void run_forks(void *item)
 {
     struct tree tree = {.depth = 3};
     count_leaves(&tree);
-    TOUR_CHECK(tree.leaves == 8);
+    CHECK(tree.leaves == 8);
 
     struct sums sums = {0};
     filch_loop loop = {.count = 100, .body = sum_into_slot, .arg = &sums, .grain = 20, .slots = 2};
-    TOUR_CHECK(filch_parallel_for(visited, &loop) == FILCH_OK && sums.of[0] + sums.of[1] == 4950);
+    CHECK(filch_parallel_for(visited, &loop) == FILCH_OK && sums.of[0] + sums.of[1] == 4950);
 
     sums = (struct sums){0};
     filch_reduction reduction = {.count = 100,
@@ -380,7 +380,7 @@ static void run_forks(void *item)
                                  .identity = &sums,
                                  .size = sizeof sums,
                                  .grain = 25};
-    TOUR_CHECK(!TOUR_TRY(filch_parallel_reduce(visited, &reduction, &sums)) || sums.of[0] == 4950);
+    CHECK(!TOUR_TRY(filch_parallel_reduce(visited, &reduction, &sums)) || sums.of[0] == 4950);
     item_run(item);
 }
 
@@ -411,12 +411,12 @@ static void stopping(filch_pool *pool)
     execute_many(pool, item_run, 20);
 
     pthread_t thread;
-    TOUR_CHECK(tour_create_thread(&thread, NULL, stop_pool, pool) == 0);
-    TOUR_CHECK(filch_pool_await_termination(pool, KIT_PATIENCE) == FILCH_OK);
+    CHECK(tour_create_thread(&thread, NULL, stop_pool, pool) == 0);
+    CHECK(filch_pool_await_termination(pool, KIT_PATIENCE) == FILCH_OK);
     tour_join(sleeper);
     join_cancelled(timer);
     join_cancelled(dependent);
-    TOUR_CHECK(!group || filch_group_destroy(group) == FILCH_OK);
+    CHECK(!group || filch_group_destroy(group) == FILCH_OK);
     kit_join(thread);
 }
 
@@ -456,7 +456,7 @@ static void write_all(filch_pool *pool, bool is_traced)
     TOUR_TRY(filch_write_metrics(&pool, 1, stream));
     if (is_traced)
         TOUR_TRY(filch_pool_write_trace(pool, stream));
-    TOUR_CHECK(fclose(stream) == 0);
+    CHECK(fclose(stream) == 0);
 }
 
 static void *submit_named(void *pool)
@@ -478,7 +478,7 @@ static void observing(filch_pool *pool)
     bool is_traced = TOUR_TRY(filch_pool_start_trace(pool, &(filch_trace_config){.events = 16}));
     pthread_t submitter;
     RELAXED_SET(has_started, false);
-    TOUR_CHECK(tour_create_thread(&submitter, NULL, submit_named, pool) == 0);
+    CHECK(tour_create_thread(&submitter, NULL, submit_named, pool) == 0);
     write_all(pool, is_traced);
     KIT_AWAIT(RELAXED_GET(has_started));
     write_all(pool, is_traced);
@@ -502,12 +502,12 @@ static void *be_guest(void *pool)
 static void crowd(filch_pool *pool)
 {
     pthread_t guests[66];
-    TOUR_CHECK(filch_pool_resize(pool, KIT_LENGTH(guests), KIT_LENGTH(guests)) == FILCH_OK);
+    CHECK(filch_pool_resize(pool, KIT_LENGTH(guests), KIT_LENGTH(guests)) == FILCH_OK);
     filch_pool_prestart(pool, KIT_LENGTH(guests));
     RELAXED_SET(is_held, true);
     RELAXED_SET(guests_served, 0);
     for (size_t i = 0; i < KIT_LENGTH(guests); i++)
-        TOUR_CHECK(tour_create_thread(&guests[i], NULL, be_guest, pool) == 0);
+        CHECK(tour_create_thread(&guests[i], NULL, be_guest, pool) == 0);
     KIT_AWAIT(RELAXED_GET(guests_served) == KIT_LENGTH(guests));
     RELAXED_SET(is_held, false);
     for (size_t i = 0; i < KIT_LENGTH(guests); i++)

@@ -1,6 +1,6 @@
 /* exhibit snapshot|metrics|trace NAME EVENTS: prints that view of a set scene, for test_formats.py.
  */
-#include "support/kit.h"
+#include "support/check.h"
 
 #include <filch.h>
 #include <stdlib.h>
@@ -8,21 +8,13 @@
 
 static kit_gate gate;
 
-static void must(filch_status status)
-{
-    if (status) {
-        fprintf(stderr, "exhibit: %s\n", filch_strerror(status));
-        abort();
-    }
-}
-
 /* It does not go on until its child has started, so the child is stolen. */
 static int parent(void *pool, void **value)
 {
     (void)value;
-    must(filch_execute(pool, kit_pass, &gate));
+    OK(filch_execute(pool, kit_pass, &gate));
     kit_await(&gate.entered, 1);
-    must(filch_sleep(FILCH_MS(2)));
+    OK(filch_sleep(FILCH_MS(2)));
     kit_pass(&gate);
     return 7;
 }
@@ -31,7 +23,7 @@ static bool both_sleep(filch_pool *pool)
 {
     filch_worker_info workers[2];
     size_t count;
-    must(filch_pool_snapshot(pool, workers, 2, &count));
+    OK(filch_pool_snapshot(pool, workers, 2, &count));
     return count == 2 && workers[0].doing == FILCH_DOING_NOTHING &&
            workers[1].doing == FILCH_DOING_NOTHING;
 }
@@ -43,29 +35,29 @@ int main(int argc, char **argv)
     const char *view = argv[1], *name = argv[2];
     filch_pool *pools[3];
     for (int i = 0; i < 3; i++)
-        must(filch_pool_create(&(filch_config){.name = i < 2 ? name : NULL, .core_workers = 2},
-                               &pools[i]));
+        OK(filch_pool_create(&(filch_config){.name = i < 2 ? name : NULL, .core_workers = 2},
+                             &pools[i]));
     filch_pool *pool = pools[0];
     filch_pool_prestart(pool, 2);
     KIT_AWAIT(both_sleep(pool));
-    must(filch_pool_set_sampling(pool, true));
-    must(filch_pool_start_trace(pool, &(filch_trace_config){.events = strtoul(argv[3], NULL, 10)}));
+    OK(filch_pool_set_sampling(pool, true));
+    OK(filch_pool_start_trace(pool, &(filch_trace_config){.events = strtoul(argv[3], NULL, 10)}));
 
-    must(filch_submit_task(pool, &(filch_task){.call = parent, .arg = pool, .name = name}, NULL));
+    OK(filch_submit_task(pool, &(filch_task){.call = parent, .arg = pool, .name = name}, NULL));
     kit_await(&gate.entered, 2);
     if (strcmp(view, "snapshot") == 0)
-        must(filch_pool_write_snapshot(pool, stdout));
+        OK(filch_pool_write_snapshot(pool, stdout));
     kit_open(&gate);
-    must(filch_pool_wait_idle(pool, FILCH_FOREVER));
+    OK(filch_pool_wait_idle(pool, FILCH_FOREVER));
     if (strcmp(view, "metrics") == 0)
-        must(filch_write_metrics(pools, 3, stdout));
+        OK(filch_write_metrics(pools, 3, stdout));
 
     filch_pool_stop_trace(pool);
-    must(filch_execute(pool, kit_pass, &gate));
-    must(filch_pool_wait_idle(pool, FILCH_FOREVER));
+    OK(filch_execute(pool, kit_pass, &gate));
+    OK(filch_pool_wait_idle(pool, FILCH_FOREVER));
     if (strcmp(view, "trace") == 0)
-        must(filch_pool_write_trace(pool, stdout));
+        OK(filch_pool_write_trace(pool, stdout));
     for (int i = 0; i < 3; i++)
-        must(filch_pool_destroy(pools[i]));
+        OK(filch_pool_destroy(pools[i]));
     return 0;
 }

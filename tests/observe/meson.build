@@ -1,9 +1,7 @@
 suites += {'observe': {'sources': files('sampling.c', 'snapshot.c', 'streams.c')}}
 
 if not meson.is_cross_build()
-  exhibit = executable('observe-exhibit', 'exhibit.c', '../support/kit.c',
-    include_directories: include_directories('..'),
-    dependencies: filch_dep)
+  exhibit = executable('observe-exhibit', 'exhibit.c', dependencies: [kit_dep, check_dep, filch_dep])
   test('observe-formats', find_program('test_formats.py'),
     env: {'EXHIBIT': exhibit.full_path()},
     depends: exhibit,

@@ -1,4 +1,4 @@
-#include "observe/common.h"
+#include "support/test.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -34,13 +34,13 @@ static int join(void *future, void **value)
 Test(snapshot, tells_of_a_pool_that_was_stuck_before_anyone_asked)
 {
     filch_pool *pool;
-    SUCCEEDS(filch_pool_create_fixed(3, &pool));
+    OK(filch_pool_create_fixed(3, &pool));
     cr_assert_eq(look(pool), 0);
     int64_t began = kit_now();
     filch_future *holder = start(pool, "holder", kit_pass_call, &gate);
     kit_await(&gate.entered, 1); /* or the waiter might run it itself */
     filch_future *waiter = start(pool, "waiter", join, holder);
-    SUCCEEDS(filch_execute(pool, kit_pass, &gate));
+    OK(filch_execute(pool, kit_pass, &gate));
     kit_await(&gate.entered, 2);
     kit_sleep(FILCH_MS(30));
     KIT_AWAIT(look(pool) >= 3 && workers[1].waiting == FILCH_WAITING_FUTURE);
@@ -59,13 +59,13 @@ Test(snapshot, tells_of_a_pool_that_was_stuck_before_anyone_asked)
 
     size_t count;
     workers[1].index = 99;
-    SUCCEEDS(filch_pool_snapshot(pool, workers, 1, &count));
+    OK(filch_pool_snapshot(pool, workers, 1, &count));
     cr_assert(count >= 3 && workers[1].index == 99);
     kit_open(&gate);
-    SUCCEEDS(filch_future_join(waiter, NULL));
+    OK(filch_future_join(waiter, NULL));
     KIT_AWAIT(look(pool) && workers[0].doing == FILCH_DOING_NOTHING);
     cr_assert(!*workers[0].name && !workers[0].function);
-    SUCCEEDS(filch_pool_destroy(pool));
+    OK(filch_pool_destroy(pool));
 }
 
 static int run_inner_and_stay(void *outer_gate, void **value)
@@ -78,7 +78,7 @@ static int run_inner_and_stay(void *outer_gate, void **value)
 Test(snapshot, follows_a_task_that_runs_another)
 {
     kit_gate outer_gate = {0};
-    filch_pool *pool = pool_with((filch_config){.core_workers = 1});
+    filch_pool *pool = prestarted(POOL(.core_workers = 1));
     filch_future *outer = start(pool, "outer", run_inner_and_stay, &outer_gate);
     kit_await(&gate.entered, 1);
     look(pool);
@@ -90,8 +90,8 @@ Test(snapshot, follows_a_task_that_runs_another)
     cr_assert_str_eq(workers[0].name, "outer");
     cr_assert(workers[0].depth == 1 && workers[0].function == (uintptr_t)run_inner_and_stay);
     kit_open(&outer_gate);
-    SUCCEEDS(filch_future_join(outer, NULL));
-    SUCCEEDS(filch_pool_destroy(pool));
+    OK(filch_future_join(outer, NULL));
+    OK(filch_pool_destroy(pool));
 }
 
 static struct {
@@ -132,27 +132,27 @@ Test(snapshot, names_each_kind_of_wait)
                                           FILCH_WAITING_ROOM,  FILCH_WAITING_POOL,
                                           FILCH_WAITING_SLEEP, FILCH_WAITING_DECLARED};
     filch_pool *pools[KIT_LENGTH(kinds)];
-    other.pool = pool_with((filch_config){.core_workers = 1, .queue_capacity = 1});
-    SUCCEEDS(filch_completions_create(&other.completions));
-    SUCCEEDS(filch_group_create(other.pool, 0, &other.group));
-    SUCCEEDS(filch_group_execute(other.group, kit_pass, &gate));
+    other.pool = prestarted(POOL(.core_workers = 1, .queue_capacity = 1));
+    OK(filch_completions_create(&other.completions));
+    OK(filch_group_create(other.pool, 0, &other.group));
+    OK(filch_group_execute(other.group, kit_pass, &gate));
     kit_await(&gate.entered, 1);
-    SUCCEEDS(filch_execute(other.pool, do_nothing, NULL));
+    OK(filch_execute(other.pool, do_nothing, NULL));
     for (size_t i = 0; i < KIT_LENGTH(kinds); i++) {
-        pools[i] = pool_with((filch_config){.core_workers = 1});
-        SUCCEEDS(filch_execute(pools[i], wait_as_told, (void *)(intptr_t)kinds[i]));
+        pools[i] = prestarted(POOL(.core_workers = 1));
+        OK(filch_execute(pools[i], wait_as_told, (void *)(intptr_t)kinds[i]));
         KIT_AWAIT(look(pools[i]) && workers[0].waiting == kinds[i]);
     }
     kit_open(&gate);
     for (size_t i = 0; i < KIT_LENGTH(kinds); i++) {
         filch_pool_shutdown_now(pools[i]);
-        SUCCEEDS(filch_pool_await_termination(pools[i], KIT_PATIENCE));
+        OK(filch_pool_await_termination(pools[i], KIT_PATIENCE));
         cr_assert_eq(look(pools[i]), 0);
-        SUCCEEDS(filch_pool_destroy(pools[i]));
+        OK(filch_pool_destroy(pools[i]));
     }
-    SUCCEEDS(filch_group_destroy(other.group));
+    OK(filch_group_destroy(other.group));
     filch_completions_destroy(other.completions);
-    SUCCEEDS(filch_pool_destroy(other.pool));
+    OK(filch_pool_destroy(other.pool));
 }
 
 static void await_thief(void *arg)
@@ -169,13 +169,13 @@ static void fork_to_the_gate(void *pool)
 Test(snapshot, shows_both_sides_of_a_join)
 {
     filch_pool *pool;
-    SUCCEEDS(filch_pool_create_fixed(2, &pool));
-    SUCCEEDS(filch_execute(pool, fork_to_the_gate, pool));
+    OK(filch_pool_create_fixed(2, &pool));
+    OK(filch_execute(pool, fork_to_the_gate, pool));
     kit_await(&gate.entered, 1);
     KIT_AWAIT(look(pool) && workers[0].waiting == FILCH_WAITING_JOIN);
     cr_assert(workers[1].doing == FILCH_DOING_FORK && workers[1].function == (uintptr_t)kit_pass);
     kit_open(&gate);
-    SUCCEEDS(filch_pool_destroy(pool));
+    OK(filch_pool_destroy(pool));
 }
 
 /* Each name is one letter repeated, and is freed the moment that its task is over. */
@@ -184,7 +184,7 @@ static void submit_short_lived_names(void *pool)
     for (size_t i = 0; i < kit_scale(40000); i++) {
         char *name = calloc(1, 100);
         memset(name, 'a' + (int)(i % 26), 99);
-        filch_task task = {.call = return_zero, .arg = name, .name = name, .cleanup = free};
+        filch_task task = {.call = return_code, .arg = name, .name = name, .cleanup = free};
         if (filch_submit_task(pool, &task, NULL))
             abort();
     }
@@ -193,7 +193,7 @@ static void submit_short_lived_names(void *pool)
 
 Test(snapshot, a_name_is_never_torn_or_read_after_its_task)
 {
-    filch_pool *pool = pool_with((filch_config){.core_workers = 2});
+    filch_pool *pool = prestarted(POOL(.core_workers = 2));
     FILE *sink = tmpfile();
     pthread_t submitter = kit_spawn(submit_short_lived_names, pool);
     for (unsigned round = 0; !kit_arrivals(&gate.left); round++) {
@@ -203,11 +203,11 @@ Test(snapshot, a_name_is_never_torn_or_read_after_its_task)
                 cr_assert_fail("torn: %s", workers[i].name);
         if (round % 512 == 0) {
             rewind(sink);
-            SUCCEEDS(filch_pool_start_trace(pool, &(filch_trace_config){.events = 3}));
-            SUCCEEDS(filch_pool_write_trace(pool, sink));
+            OK(filch_pool_start_trace(pool, &(filch_trace_config){.events = 3}));
+            OK(filch_pool_write_trace(pool, sink));
         }
     }
     kit_join(submitter);
     fclose(sink);
-    SUCCEEDS(filch_pool_destroy(pool));
+    OK(filch_pool_destroy(pool));
 }

@@ -1,4 +1,4 @@
-#include "observe/common.h"
+#include "support/test.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,10 +16,10 @@ Test(streams, bad_arguments_and_a_full_buffer_are_errors_that_lose_no_trace)
 {
     char small[16];
     size_t count;
-    filch_pool *pool = pool_with((filch_config){.core_workers = 1});
+    filch_pool *pool = prestarted(POOL(.core_workers = 1));
     FILE *file = tmpfile(), *full = fmemopen(small, sizeof small, "w");
     cr_assert_eq(filch_pool_write_trace(pool, file), FILCH_EINVAL);
-    SUCCEEDS(filch_pool_start_trace(pool, NULL));
+    OK(filch_pool_start_trace(pool, NULL));
     cr_assert_eq(filch_pool_start_trace(pool, &(filch_trace_config){.reserved[3] = 1}),
                  FILCH_EINVAL);
     cr_assert_eq(filch_pool_start_trace(pool, &(filch_trace_config){.events = SIZE_MAX}),
@@ -36,14 +36,14 @@ Test(streams, bad_arguments_and_a_full_buffer_are_errors_that_lose_no_trace)
     all_writes_give(pool, file, FILCH_OK);
     fclose(file);
     fclose(full);
-    SUCCEEDS(filch_pool_destroy(pool));
+    OK(filch_pool_destroy(pool));
 }
 
 Test(streams, an_inherited_pool_is_refused)
 {
     filch_pool *pool;
-    SUCCEEDS(filch_pool_create_single(&pool));
-    SUCCEEDS(filch_pool_start_trace(pool, NULL));
+    OK(filch_pool_create_single(&pool));
+    OK(filch_pool_start_trace(pool, NULL));
     pid_t child = fork();
     if (child == 0)
         _exit(filch_pool_write_snapshot(pool, stdout) != FILCH_EFORKED ||
@@ -52,5 +52,5 @@ Test(streams, an_inherited_pool_is_refused)
               filch_pool_set_sampling(pool, true) != FILCH_EFORKED);
     int status = -1;
     cr_assert(waitpid(child, &status, 0) == child && status == 0);
-    SUCCEEDS(filch_pool_destroy(pool));
+    OK(filch_pool_destroy(pool));
 }

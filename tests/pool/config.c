@@ -1,5 +1,6 @@
 /* Making a pool: defaults, presets, and what is refused. */
-#include "harness.h"
+#include "support/scene.h"
+#include "support/trail.h"
 
 #include <sched.h>
 #include <string.h>
@@ -68,7 +69,7 @@ Test(config, a_new_pool_has_no_threads_and_the_documented_defaults)
     unsigned threads = kit_threads();
     cr_assert_null(filch_config_check(NULL));
     OK(filch_pool_create(NULL, &pool));
-    filch_config config = settings();
+    filch_config config = config_of(pool);
     AT_LEAST(config.core_workers, 1);
     EQ(config.max_workers, config.core_workers);
     EQ(config.keep_alive, FILCH_SEC(60));
@@ -77,7 +78,7 @@ Test(config, a_new_pool_has_no_threads_and_the_documented_defaults)
     EQ(config.reject, FILCH_REJECT_ABORT);
     EQ(config.max_spares, 256);
     EQ(filch_pool_state(pool), FILCH_RUNNING);
-    EQ(stats().workers, 0);
+    EQ(stats_of(pool).workers, 0);
     EQ(kit_threads(), threads);
     finish();
 }
@@ -88,9 +89,9 @@ Test(config, the_default_size_follows_the_affinity_mask_and_still_steals)
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     EQ(sched_setaffinity(0, sizeof one, &one), 0);
-    START(0);
-    EQ(settings().max_workers, 1);
-    EQ(settings().queue, FILCH_QUEUE_STEALING);
+    pool = POOL(0);
+    EQ(config_of(pool).max_workers, 1);
+    EQ(config_of(pool).queue, FILCH_QUEUE_STEALING);
     finish();
 }
 
@@ -109,8 +110,8 @@ Test(config, automatic_queue_and_growth_follow_size_and_capacity)
     };
     for (size_t i = 0; i < KIT_LENGTH(cases); i++) {
         OK(filch_pool_create(&cases[i].config, &pool));
-        EQ(settings().queue, cases[i].queue);
-        EQ(settings().growth, cases[i].growth);
+        EQ(config_of(pool).queue, cases[i].queue);
+        EQ(config_of(pool).growth, cases[i].growth);
         finish();
     }
 }
@@ -118,9 +119,9 @@ Test(config, automatic_queue_and_growth_follow_size_and_capacity)
 Test(config, the_name_is_copied)
 {
     char name[] = "mail";
-    START(.name = name);
+    pool = POOL(.name = name);
     name[0] = 'f';
-    cr_assert_str_eq(settings().name, "mail");
+    cr_assert_str_eq(config_of(pool).name, "mail");
     finish();
 }
 
@@ -128,24 +129,24 @@ Test(config, the_settings_of_one_pool_can_make_another)
 {
     filch_pool *twin;
     OK(filch_pool_create_single(&pool));
-    filch_config config = settings();
+    filch_config config = config_of(pool);
     OK(filch_pool_create(&config, &twin));
     finish();
     pool = twin;
-    EQ(settings().max_workers, 1);
-    EQ(settings().queue, FILCH_QUEUE_FIFO);
+    EQ(config_of(pool).max_workers, 1);
+    EQ(config_of(pool).queue, FILCH_QUEUE_FIFO);
     finish();
 }
 
 Test(config, the_fixed_preset_keeps_its_size_and_queues_the_rest)
 {
     OK(filch_pool_create_fixed(3, &pool));
-    EQ(settings().core_workers, 3);
-    EQ(settings().queue, FILCH_QUEUE_STEALING);
-    occupy(3);
+    EQ(config_of(pool).core_workers, 3);
+    EQ(config_of(pool).queue, FILCH_QUEUE_STEALING);
+    occupy(pool, &gate, 3);
     submit(1000, kit_arrive, &ran);
-    EQ(stats().workers, 3);
-    EQ(stats().queued, 1000);
+    EQ(stats_of(pool).workers, 3);
+    EQ(stats_of(pool).queued, 1000);
     finish();
     EQ(kit_arrivals(&ran), 1000);
 }
@@ -153,28 +154,28 @@ Test(config, the_fixed_preset_keeps_its_size_and_queues_the_rest)
 Test(config, the_fixed_preset_of_one_is_fifo)
 {
     OK(filch_pool_create_fixed(1, &pool));
-    EQ(settings().queue, FILCH_QUEUE_FIFO);
+    EQ(config_of(pool).queue, FILCH_QUEUE_FIFO);
     finish();
 }
 
 Test(config, the_cached_preset_gives_every_task_a_thread)
 {
     OK(filch_pool_create_cached(&pool));
-    EQ(settings().core_workers, 0);
-    EQ(settings().max_workers, FILCH_MAX_WORKERS);
-    EQ(settings().keep_alive, FILCH_SEC(60));
-    EQ(settings().queue, FILCH_QUEUE_HANDOFF);
-    occupy(40);
-    EQ(stats().workers, 40);
+    EQ(config_of(pool).core_workers, 0);
+    EQ(config_of(pool).max_workers, FILCH_MAX_WORKERS);
+    EQ(config_of(pool).keep_alive, FILCH_SEC(60));
+    EQ(config_of(pool).queue, FILCH_QUEUE_HANDOFF);
+    occupy(pool, &gate, 40);
+    EQ(stats_of(pool).workers, 40);
     finish();
 }
 
 Test(config, the_single_preset_runs_one_task_at_a_time_in_order)
 {
     OK(filch_pool_create_single(&pool));
-    occupy(1);
-    submit_notes("abcdefgh");
-    linger();
+    occupy(pool, &gate, 1);
+    submit_notes(pool, "abcdefgh");
+    kit_sleep(KIT_MOMENT);
     TRAIL("");
     finish();
     TRAIL("abcdefgh");
@@ -184,8 +185,8 @@ Test(config, the_single_preset_can_be_resized_and_stays_fifo)
 {
     OK(filch_pool_create_single(&pool));
     OK(filch_pool_resize(pool, 3, 3));
-    occupy(3);
-    EQ(settings().queue, FILCH_QUEUE_FIFO);
+    occupy(pool, &gate, 3);
+    EQ(config_of(pool).queue, FILCH_QUEUE_FIFO);
     finish();
 }
 
@@ -215,24 +216,24 @@ Test(config, a_missing_pool_is_an_argument_error)
 TEST_QUEUES(config, a_missing_task_is_an_argument_error_and_no_rejection)
 {
     size_t accepted = 9;
-    START(.core_workers = 1, .queue = queue);
+    pool = POOL(.core_workers = 1, .queue = queue);
     GIVES(FILCH_EINVAL, filch_execute(pool, NULL, NULL));
     GIVES(FILCH_EINVAL, filch_offer(pool, NULL, NULL, 0));
     GIVES(FILCH_EINVAL, filch_execute_many(pool, NULL, (void *[]){NULL}, 1, NULL));
     GIVES(FILCH_EINVAL, filch_execute_many(pool, do_nothing, NULL, 1, &accepted));
     EQ(accepted, 0);
-    EQ(stats().accepted + stats().rejected + stats().workers, 0);
+    EQ(stats_of(pool).accepted + stats_of(pool).rejected + stats_of(pool).workers, 0);
     finish();
 }
 
 Test(config, every_status_has_words_of_its_own)
 {
     for (int status = FILCH_OK; status <= FILCH_EIO + 1; status++) {
-        HOLDS(*filch_strerror(status));
+        CHECK(*filch_strerror(status));
         for (int earlier = FILCH_OK; earlier < status; earlier++)
             cr_assert_str_neq(filch_strerror(status), filch_strerror(earlier));
     }
-    HOLDS(*filch_strerror(-1));
+    CHECK(*filch_strerror(-1));
 }
 
 Test(config, the_version_is_the_projects)

@@ -1,5 +1,5 @@
 /* What a pool does to the process around it: signals, threads, CPU, output, fork and exit. */
-#include "harness.h"
+#include "support/scene.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -22,9 +22,9 @@ static void expect_workers_mask(void *latch)
     const int shut[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGCHLD, SIGALRM, SIGRTMIN};
     const int open[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGPROF};
     for (size_t i = 0; i < KIT_LENGTH(shut); i++)
-        HOLDS(blocked(shut[i]));
+        CHECK(blocked(shut[i]));
     for (size_t i = 0; i < KIT_LENGTH(open); i++)
-        HOLDS(!blocked(open[i]));
+        CHECK(!blocked(open[i]));
     kit_arrive(latch);
 }
 
@@ -34,9 +34,9 @@ Test(host, workers_block_asynchronous_signals_and_the_submitters_mask_is_kept)
     sigemptyset(&profiling);
     sigaddset(&profiling, SIGPROF);
     EQ(pthread_sigmask(SIG_SETMASK, &profiling, NULL), 0);
-    START(0);
+    pool = POOL(0);
     submit(1, expect_workers_mask, &ran);
-    HOLDS(blocked(SIGPROF) && !blocked(SIGTERM));
+    CHECK(blocked(SIGPROF) && !blocked(SIGTERM));
     finish();
     EQ(kit_arrivals(&ran), 1);
 }
@@ -65,9 +65,9 @@ TEST_QUEUES(host, every_thread_comes_from_the_factory_and_none_outlives_the_pool
 {
     kit_latch made = {0};
     unsigned threads = threads_at_rest();
-    START(.core_workers = 3, .queue = queue, .timers_on_shutdown = FILCH_TIMERS_CANCEL_ALL,
-          .hooks = {.ctx = &made, .create_thread = create_checked});
-    occupy(3);
+    pool = POOL(.core_workers = 3, .queue = queue, .timers_on_shutdown = FILCH_TIMERS_CANCEL_ALL,
+                .hooks = {.ctx = &made, .create_thread = create_checked});
+    occupy(pool, &gate, 3);
     OK(filch_schedule(pool, return_code, NULL, FILCH_SEC(1000), NULL));
     EQ(kit_arrivals(&made), 4);
     EQ(kit_threads(), threads + 4);
@@ -79,7 +79,7 @@ static pthread_key_t slow_exit;
 
 static void exit_slowly(void *latch)
 {
-    linger();
+    kit_sleep(KIT_MOMENT);
     kit_arrive(latch);
 }
 
@@ -93,9 +93,10 @@ Test(host, destroy_joins_live_retired_and_dead_workers)
 {
     EQ(pthread_key_create(&slow_exit, exit_slowly), 0);
     atomic_store(&threads_left, 100);
-    START(.core_workers = 2, .max_workers = 4, .keep_alive = 1,
-          .hooks = {.ctx = &ran, .worker_start = arm_slow_exit, .create_thread = rationed_thread});
-    occupy(4);
+    pool = POOL(.core_workers = 2, .max_workers = 4, .keep_alive = 1,
+                .hooks = {
+                    .ctx = &ran, .worker_start = arm_slow_exit, .create_thread = rationed_thread});
+    occupy(pool, &gate, 4);
     submit(1, end_thread, NULL);
     drain();
     finish();
@@ -105,12 +106,12 @@ Test(host, destroy_joins_live_retired_and_dead_workers)
 static void ask_for_descriptor(void *arg)
 {
     (void)arg;
-    HOLDS(fcntl(filch_interrupt_fd(), F_GETFD) == FD_CLOEXEC);
+    CHECK(fcntl(filch_interrupt_fd(), F_GETFD) == FD_CLOEXEC);
 }
 
 static void use_a_pool_roughly(void)
 {
-    START(.core_workers = 2, .queue_capacity = 20);
+    pool = POOL(.core_workers = 2, .queue_capacity = 20);
     submit(10, ask_for_descriptor, NULL);
     submit(1, end_thread, NULL);
     drain();
@@ -128,7 +129,7 @@ Test(host, no_signal_handler_is_installed)
     use_a_pool_roughly();
     for (int signal = 1; signal < NSIG; signal++) {
         sigaction(signal, NULL, &after[signal]);
-        HOLDS(before[signal].sa_handler == after[signal].sa_handler);
+        CHECK(before[signal].sa_handler == after[signal].sa_handler);
     }
 }
 
@@ -136,7 +137,7 @@ Test(host, nothing_is_printed)
 {
     FILE *output = tmpfile();
     int real_stderr = dup(STDERR_FILENO);
-    HOLDS(output);
+    CHECK(output);
     dup2(fileno(output), STDOUT_FILENO);
     dup2(fileno(output), STDERR_FILENO);
     use_a_pool_roughly();
@@ -181,8 +182,8 @@ static void wait_through_signals(void *done)
 
 static void start_saturated(void)
 {
-    START(.max_workers = 1, .queue = FILCH_QUEUE_HANDOFF);
-    occupy(1);
+    pool = POOL(.max_workers = 1, .queue = FILCH_QUEUE_HANDOFF);
+    occupy(pool, &gate, 1);
 }
 
 Test(host, signals_cut_no_wait_short)
@@ -246,8 +247,8 @@ static bool workers_stand_still_for(int64_t time)
 
 TEST_QUEUES(host, idle_workers_use_no_cpu_at_all)
 {
-    START(.core_workers = 4, .queue = queue, .hooks.worker_start = keep_clock);
-    occupy(4);
+    pool = POOL(.core_workers = 4, .queue = queue, .hooks.worker_start = keep_clock);
+    occupy(pool, &gate, 4);
     drain();
     KIT_AWAIT(workers_stand_still_for(kit_long() ? FILCH_SEC(5) : FILCH_MS(150)));
     finish();
@@ -291,8 +292,8 @@ static void fork_and_try_the_pool(void *done)
 
 TEST_QUEUES(host, the_child_of_a_thread_or_task_that_forks_is_refused_and_the_parent_goes_on)
 {
-    START(.core_workers = 3, .queue = queue, .reject = FILCH_REJECT_BLOCK);
-    occupy(1);
+    pool = POOL(.core_workers = 3, .queue = queue, .reject = FILCH_REJECT_BLOCK);
+    occupy(pool, &gate, 1);
     submit(10, do_nothing, NULL);
     fork_and_try_the_pool(&ran);
     submit(1, fork_and_try_the_pool, &ran);

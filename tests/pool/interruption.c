@@ -1,29 +1,24 @@
 /* The flag that asks a running task to stop, and the waits that heed it. */
-#include "harness.h"
+#include "support/scene.h"
+#include "support/trail.h"
 
 #include <poll.h>
 
 TestSuite(interruption, .timeout = KIT_TIMEOUT);
 
-static bool readable(int fd, int milliseconds)
-{
-    AT_LEAST(fd, 0);
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, milliseconds) == 1;
-}
-
 static void expect_no_flag(void *arg)
 {
-    HOLDS(!filch_interrupted());
-    HOLDS(!readable(filch_interrupt_fd(), 0));
+    CHECK(!filch_interrupted());
+    CHECK(!kit_readable(filch_interrupt_fd(), 0));
     OK(filch_sleep(FILCH_US(1)));
     kit_arrive(arg);
 }
 
 Test(interruption, outside_a_task_there_is_no_flag_and_sleep_is_plain)
 {
-    START(0);
+    pool = POOL(0);
     filch_pool_shutdown_now(pool);
-    HOLDS(!filch_interrupted());
+    CHECK(!filch_interrupted());
     EQ(filch_interrupt_fd(), -1);
     OK(filch_sleep(INT64_MIN));
     int64_t start = kit_now();
@@ -49,7 +44,7 @@ static void pass_then_expect_no_flag(void *arg)
 
 Test(interruption, shutdown_and_resizing_flag_nobody)
 {
-    START(.core_workers = 2);
+    pool = POOL(.core_workers = 2);
     submit(1, pass_then_expect_no_flag, &ran);
     kit_await(&gate.entered, 1);
     submit(1, resize_and_shut_down, &ran);
@@ -59,10 +54,10 @@ Test(interruption, shutdown_and_resizing_flag_nobody)
 
 static void expect_flag_for_good(void)
 {
-    HOLDS(filch_interrupted());
+    CHECK(filch_interrupted());
     GIVES(FILCH_EINTR, filch_sleep(FILCH_FOREVER));
-    HOLDS(readable(filch_interrupt_fd(), 0));
-    HOLDS(filch_interrupted());
+    CHECK(kit_readable(filch_interrupt_fd(), 0));
+    CHECK(filch_interrupted());
     kit_arrive(&ran);
 }
 
@@ -83,9 +78,9 @@ static void sleep_for_ever(void *ready)
 static void poll_the_descriptor(void *ready)
 {
     int fd = filch_interrupt_fd();
-    HOLDS(!readable(fd, 0));
+    CHECK(!kit_readable(fd, 0));
     kit_arrive(ready);
-    HOLDS(readable(fd, KIT_PATIENCE / FILCH_MS(1)));
+    CHECK(kit_readable(fd, KIT_PATIENCE / FILCH_MS(1)));
     EQ(filch_interrupt_fd(), fd);
     expect_flag_for_good();
 }
@@ -100,12 +95,12 @@ static void stop_own_pool(void *arg)
 TEST_QUEUES(interruption, stopping_flags_every_running_task_and_its_own_caller)
 {
     kit_latch ready = {0};
-    START(.core_workers = 4, .queue = queue);
+    pool = POOL(.core_workers = 4, .queue = queue);
     submit(1, poll_the_flag, &ready);
     submit(1, sleep_for_ever, &ready);
     submit(1, poll_the_descriptor, &ready);
     kit_await(&ready, 3);
-    linger();
+    kit_sleep(KIT_MOMENT);
     submit(1, stop_own_pool, NULL);
     kit_await(&ran, 4);
     finish();
@@ -122,7 +117,7 @@ TEST_BACKLOGS(interruption, a_flag_never_reaches_the_next_task)
 {
     kit_latch ready = {0}, clean = {0};
     filch_future *future;
-    START(.core_workers = 1, .queue = queue);
+    pool = POOL(.core_workers = 1, .queue = queue);
     OK(filch_submit(pool, poll_in_call, &ready, &future));
     submit(1, expect_no_flag, &clean);
     kit_await(&ready, 1);
@@ -144,7 +139,7 @@ Test(interruption, a_racing_cancel_never_lands_on_the_next_task_or_ends_the_work
     kit_rng rng = kit_rng_stream(0);
     unsigned rounds = kit_scale(3000);
     atomic_store(&threads_left, 1);
-    START(.core_workers = 1, .hooks.create_thread = rationed_thread);
+    pool = POOL(.core_workers = 1, .hooks.create_thread = rationed_thread);
     for (unsigned round = 1; round <= rounds; round++) {
         filch_future *future;
         OK(filch_submit(pool, take_descriptor, NULL, &future));
@@ -154,8 +149,8 @@ Test(interruption, a_racing_cancel_never_lands_on_the_next_task_or_ends_the_work
         filch_future_release(future);
         kit_await(&ran, round);
     }
-    EQ(stats().failed, 0);
-    EQ(stats().workers, 1);
+    EQ(stats_of(pool).failed, 0);
+    EQ(stats_of(pool).workers, 1);
     finish();
 }
 
@@ -175,13 +170,13 @@ static void wait_on_other_pool(void *which)
     default:
         GIVES(FILCH_EINTR, filch_pool_await_termination(other, FILCH_FOREVER));
     }
-    HOLDS(filch_interrupted());
+    CHECK(filch_interrupted());
     kit_arrive(&ran);
 }
 
 static void start_with_other_pool_busy(void)
 {
-    START(.core_workers = 3);
+    pool = POOL(.core_workers = 3);
     OK(filch_pool_create(
         &(filch_config){.core_workers = 1, .queue_capacity = 1, .reject = FILCH_REJECT_BLOCK},
         &other));
@@ -196,7 +191,7 @@ Test(interruption, it_ends_a_wait_and_nothing_else_and_the_flag_stays)
     submit(1, wait_on_other_pool, "idle");
     submit(1, wait_on_other_pool, "termination");
     kit_await(&ran, 3);
-    linger();
+    kit_sleep(KIT_MOMENT);
     filch_pool_shutdown_now(pool);
     kit_await(&ran, 6);
     finish();
@@ -222,7 +217,7 @@ Test(interruption, block_offer_and_destroy_ignore_it)
     start_with_other_pool_busy();
     submit(1, outlast_other_pool, &ran);
     kit_await(&ran, 1);
-    linger();
+    kit_sleep(KIT_MOMENT);
     finish();
     EQ(kit_arrivals(&ran), 2);
     OK(filch_future_join(held, NULL));

@@ -1,5 +1,5 @@
 /* How much memory a pool takes, when it gives it back, and what happens when there is none. */
-#include "harness.h"
+#include "support/scene.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -48,7 +48,7 @@ static void run_200000_tasks(void)
 
 TEST_BACKLOGS(memory, nothing_is_allocated_per_task)
 {
-    START(.core_workers = 2, .queue = queue);
+    pool = POOL(.core_workers = 2, .queue = queue);
     run_200000_tasks();
     long before = atomic_load(&allowance);
     AT_LEAST(LONG_MAX - before, 1);
@@ -80,13 +80,13 @@ TEST_QUEUES(memory, a_first_task_is_run_or_refused_whichever_allocation_fails)
 {
     unsigned accepted = 0, refused = 0;
     for (long allowed = 0; allowed < 40; allowed++) {
-        START(.core_workers = allowed % 2, .max_workers = 2, .queue = queue);
+        pool = POOL(.core_workers = allowed % 2, .max_workers = 2, .queue = queue);
         atomic_store(&allowance, allowed / 2);
         for (int i = 0; i < 4; i++) {
             filch_status status = filch_execute(pool, kit_arrive, &ran);
             accepted += status == FILCH_OK;
             refused += status == FILCH_ENOMEM || status == FILCH_ETHREAD;
-            HOLDS(status == FILCH_OK || status == FILCH_ENOMEM || status == FILCH_ETHREAD ||
+            CHECK(status == FILCH_OK || status == FILCH_ENOMEM || status == FILCH_ETHREAD ||
                   (status == FILCH_EFULL && queue == FILCH_QUEUE_HANDOFF));
         }
         finish();
@@ -115,24 +115,24 @@ static void fill_until_memory_runs_out(void *done)
 TEST_BACKLOGS(memory, a_queue_that_cannot_grow_refuses_and_loses_nothing)
 {
     kit_latch done = {0};
-    START(.core_workers = 1, .queue = queue);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue = queue);
+    occupy(pool, &gate, 1);
     fill_until_memory_runs_out(&done);
-    EQ(stats().queued, queued);
+    EQ(stats_of(pool).queued, queued);
     drain();
     submit(1, fill_until_memory_runs_out, &done);
     kit_await(&done, 2);
     drain();
     EQ(kit_arrivals(&ran), queued);
-    EQ(stats().accepted, queued + 2);
+    EQ(stats_of(pool).accepted, queued + 2);
     finish();
 }
 
 Test(memory, a_refusal_for_want_of_memory_takes_no_capacity)
 {
     kit_latch done = {0};
-    START(.core_workers = 1, .queue_capacity = 1000000000);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue_capacity = 1000000000);
+    occupy(pool, &gate, 1);
     fill_until_memory_runs_out(&done);
     OK(filch_pool_set_capacity(pool, queued + 1));
     submit(1, do_nothing, NULL);
@@ -145,43 +145,36 @@ Test(memory, a_refusal_for_want_of_memory_takes_no_capacity)
 
 #define BURST 10000000
 
-static size_t resident_before;
-
-static int64_t growth(void)
-{
-    return (int64_t)kit_rss() - (int64_t)resident_before;
-}
-
 static void submit_burst(void *done)
 {
     submit(BURST, do_nothing, NULL);
-    WITHIN(growth(), BURST, 24 * (int64_t)BURST);
+    WITHIN(kit_rss_growth(), BURST, 24 * (int64_t)BURST);
     kit_arrive(done);
 }
 
 static void expect_memory_back(void)
 {
     drain();
-    AT_LEAST(stats().completed, BURST);
+    AT_LEAST(stats_of(pool).completed, BURST);
     int64_t idle_since = kit_now();
-    KIT_AWAIT(growth() < 4 * MIB);
+    KIT_AWAIT(kit_rss_growth() < 4 * MIB);
     WITHIN(kit_now() - idle_since, 0, FILCH_SEC(5));
     finish();
 }
 
 TEST_BACKLOGS(memory, ten_million_queued_tasks_take_24_bytes_each_and_give_them_back)
 {
-    START(.core_workers = 2, .queue = queue);
-    occupy(2);
-    resident_before = kit_rss();
+    pool = POOL(.core_workers = 2, .queue = queue);
+    occupy(pool, &gate, 2);
+    kit_mark_rss();
     submit_burst(&ran);
     expect_memory_back();
 }
 
 Test(memory, so_do_ten_million_from_a_worker_that_then_retires)
 {
-    START(.max_workers = 1, .queue = FILCH_QUEUE_STEALING, .keep_alive = FILCH_MS(1));
-    resident_before = kit_rss();
+    pool = POOL(.max_workers = 1, .queue = FILCH_QUEUE_STEALING, .keep_alive = FILCH_MS(1));
+    kit_mark_rss();
     submit(1, submit_burst, &ran);
     kit_await(&ran, 1);
     expect_memory_back();
@@ -189,11 +182,11 @@ Test(memory, so_do_ten_million_from_a_worker_that_then_retires)
 
 Test(memory, a_capacity_of_a_billion_takes_only_what_is_queued)
 {
-    resident_before = kit_rss();
-    START(.core_workers = 1, .queue_capacity = 1000000000);
-    occupy(1);
+    kit_mark_rss();
+    pool = POOL(.core_workers = 1, .queue_capacity = 1000000000);
+    occupy(pool, &gate, 1);
     submit(10000, kit_arrive, &ran);
-    WITHIN(growth(), INT64_MIN, 4 * MIB);
+    WITHIN(kit_rss_growth(), INT64_MIN, 4 * MIB);
     finish();
     EQ(kit_arrivals(&ran), 10000);
 }
@@ -206,12 +199,12 @@ static void submit_ten(unsigned number)
 
 Test(memory, the_lanes_of_threads_that_exited_are_used_again)
 {
-    START(.core_workers = 2);
-    in_threads(4, submit_ten);
-    resident_before = kit_rss();
+    pool = POOL(.core_workers = 2);
+    kit_in_threads(4, submit_ten);
+    kit_mark_rss();
     for (int i = 0; i < 1000; i++)
-        in_threads(4, submit_ten);
-    WITHIN(growth(), INT64_MIN, 2 * MIB);
+        kit_in_threads(4, submit_ten);
+    WITHIN(kit_rss_growth(), INT64_MIN, 2 * MIB);
     finish();
 }
 
@@ -219,12 +212,12 @@ TEST_QUEUES(memory, destroy_unmaps_what_the_pool_mapped)
 {
     for (int i = 0; i < 1100; i++) {
         if (i == 100)
-            resident_before = kit_rss();
-        START(.core_workers = 2, .queue = queue, .reject = FILCH_REJECT_BLOCK);
+            kit_mark_rss();
+        pool = POOL(.core_workers = 2, .queue = queue, .reject = FILCH_REJECT_BLOCK);
         submit_ten(0);
         finish();
     }
-    WITHIN(growth(), INT64_MIN, 2 * MIB);
+    WITHIN(kit_rss_growth(), INT64_MIN, 2 * MIB);
 }
 
 #endif

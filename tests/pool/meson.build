@@ -1,15 +1,13 @@
-harness = files('harness.c')
-
 suites += {
   'pool': {
-    'sources': harness + files(
+    'sources': files(
       'admission.c', 'config.c', 'hooks.c', 'host.c', 'interruption.c', 'rejection.c', 'resize.c',
       'scheduling.c', 'shutdown.c', 'stats.c', 'workers.c'),
     'c_args': ['-DPROJECT_VERSION="@0@"'.format(meson.project_version())],
   },
-  'pool-stress': {'sources': harness + files('stress.c')},
+  'pool-stress': {'sources': files('stress.c')},
   'pool-memory': {
-    'sources': harness + files('memory.c'),
+    'sources': files('memory.c'),
     # Static, so that the linker can redirect the library's allocations.
     'internal': true,
     'link_args': ['-Wl,--wrap=malloc,--wrap=calloc,--wrap=aligned_alloc,--wrap=mmap64'],

@@ -1,5 +1,6 @@
 /* What a saturated pool does with one more task. */
-#include "harness.h"
+#include "support/scene.h"
+#include "support/trail.h"
 
 TestSuite(rejection, .timeout = KIT_TIMEOUT);
 
@@ -16,8 +17,8 @@ static void note_before(void *ctx, const filch_task_info *task)
 
 static filch_status judge(void *ctx, filch_run_fn *run, void *arg)
 {
-    HOLDS(ctx == &verdict);
-    HOLDS(pthread_equal(pthread_self(), submitter));
+    CHECK(ctx == &verdict);
+    CHECK(pthread_equal(pthread_self(), submitter));
     if (overflow)
         return filch_execute(overflow, run, arg);
     if (verdict == FILCH_OK)
@@ -29,25 +30,26 @@ static filch_status judge(void *ctx, filch_run_fn *run, void *arg)
 static void start_busy(filch_reject reject)
 {
     submitter = pthread_self();
-    START(.core_workers = 1, .queue_capacity = 2, .reject = reject,
-          .hooks = {
-              .ctx = &verdict, .before = note_before, .dropped = note_dropped, .reject = judge});
-    occupy(1);
+    pool =
+        POOL(.core_workers = 1, .queue_capacity = 2, .reject = reject,
+             .hooks = {
+                 .ctx = &verdict, .before = note_before, .dropped = note_dropped, .reject = judge});
+    occupy(pool, &gate, 1);
 }
 
 static void saturate(filch_reject reject)
 {
     start_busy(reject);
-    submit_notes("ab");
+    submit_notes(pool, "ab");
 }
 
 static void expect_counts(uint64_t accepted, uint64_t dropped, uint64_t rejected)
 {
     drain();
-    EQ(stats().accepted, accepted);
-    EQ(stats().dropped, dropped);
-    EQ(stats().completed, accepted - dropped);
-    EQ(stats().rejected, rejected);
+    EQ(stats_of(pool).accepted, accepted);
+    EQ(stats_of(pool).dropped, dropped);
+    EQ(stats_of(pool).completed, accepted - dropped);
+    EQ(stats_of(pool).rejected, rejected);
     EQ(kit_arrivals(&ran), accepted - dropped);
     finish();
 }
@@ -80,8 +82,8 @@ Test(rejection, abort_returns_full_and_calls_nothing)
 
 static void note_in_submitter(void *letter)
 {
-    HOLDS(pthread_equal(pthread_self(), submitter));
-    HOLDS(filch_current_pool() == NULL);
+    CHECK(pthread_equal(pthread_self(), submitter));
+    CHECK(filch_current_pool() == NULL);
     EQ(filch_worker_index(), -1);
     note(letter);
 }
@@ -100,17 +102,17 @@ Test(rejection, a_failure_under_caller_runs_is_in_the_future)
     filch_outcome outcome;
     saturate(FILCH_REJECT_CALLER_RUNS);
     OK(filch_submit(pool, return_code, &(int){7}, &future));
-    HOLDS(filch_future_done(future));
+    CHECK(filch_future_done(future));
     GIVES(FILCH_EFAILED, filch_future_join(future, &outcome));
     EQ(outcome.error, 7);
-    EQ(stats().failed, 0);
+    EQ(stats_of(pool).failed, 0);
     expect_counts(3, 0, 1);
 }
 
 Test(rejection, discard_drops_the_new_task_with_notice)
 {
     saturate(FILCH_REJECT_DISCARD);
-    submit_notes("c");
+    submit_notes(pool, "c");
     TRAIL("C");
     expect_counts(4, 1, 1);
     TRAIL("Cab");
@@ -128,7 +130,7 @@ Test(rejection, discard_cancels_the_new_future_and_cleans_up)
 Test(rejection, discard_oldest_drops_the_head_with_notice)
 {
     saturate(FILCH_REJECT_DISCARD_OLDEST);
-    submit_notes("cde");
+    submit_notes(pool, "cde");
     TRAIL("ABC");
     expect_counts(6, 3, 3);
     TRAIL("ABCde");
@@ -138,7 +140,7 @@ Test(rejection, discard_oldest_cancels_the_victims_future)
 {
     start_busy(FILCH_REJECT_DISCARD_OLDEST);
     filch_future *victim = submit_with_cleanup("a");
-    submit_notes("bc");
+    submit_notes(pool, "bc");
     GIVES(FILCH_ECANCELED, filch_future_join(victim, NULL));
     expect_counts(4, 1, 1);
     TRAIL("abc");
@@ -182,7 +184,7 @@ Test(rejection, a_custom_hook_may_pass_the_task_to_another_pool)
 {
     OK(filch_pool_create_single(&overflow));
     saturate(FILCH_REJECT_CUSTOM);
-    submit_notes("c");
+    submit_notes(pool, "c");
     OK(filch_future_join(submit_with_cleanup("d"), NULL));
     OK(filch_pool_destroy(overflow));
     TRAIL("cdd");
@@ -206,7 +208,7 @@ static void offer_c(void *wanted)
 static pthread_t blocked_submitter(filch_run_fn *submission, filch_status wanted)
 {
     pthread_t thread = kit_spawn(submission, (void *)(uintptr_t)wanted);
-    linger();
+    kit_sleep(KIT_MOMENT);
     EQ(kit_arrivals(&returned), 0);
     return thread;
 }
@@ -215,7 +217,7 @@ Test(rejection, block_waits_for_room)
 {
     saturate(FILCH_REJECT_BLOCK);
     pthread_t thread = blocked_submitter(execute_c, FILCH_OK);
-    KIT_AWAIT(stats().rejected == 1);
+    KIT_AWAIT(stats_of(pool).rejected == 1);
     kit_open(&gate);
     kit_join(thread);
     expect_counts(4, 0, 1);
@@ -224,8 +226,8 @@ Test(rejection, block_waits_for_room)
 
 Test(rejection, block_waits_for_a_handoff_worker)
 {
-    START(.max_workers = 1, .queue = FILCH_QUEUE_HANDOFF, .reject = FILCH_REJECT_BLOCK);
-    occupy(1);
+    pool = POOL(.max_workers = 1, .queue = FILCH_QUEUE_HANDOFF, .reject = FILCH_REJECT_BLOCK);
+    occupy(pool, &gate, 1);
     pthread_t thread = blocked_submitter(execute_c, FILCH_OK);
     kit_open(&gate);
     kit_join(thread);
@@ -262,11 +264,11 @@ Test(rejection, raising_the_capacity_lets_waiting_submitters_in)
 
 Test(rejection, raising_max_lets_a_waiting_handoff_submitter_in)
 {
-    START(.max_workers = 1, .queue = FILCH_QUEUE_HANDOFF);
-    occupy(1);
+    pool = POOL(.max_workers = 1, .queue = FILCH_QUEUE_HANDOFF);
+    occupy(pool, &gate, 1);
     pthread_t thread = blocked_submitter(offer_c, FILCH_OK);
     OK(filch_pool_resize(pool, 0, 2));
-    KIT_AWAIT(stats().completed == 1);
+    KIT_AWAIT(stats_of(pool).completed == 1);
     kit_join(thread);
     finish();
 }
@@ -274,7 +276,7 @@ Test(rejection, raising_max_lets_a_waiting_handoff_submitter_in)
 Test(rejection, one_freed_place_admits_a_waiting_submitter_though_the_worker_blocks_again)
 {
     kit_gate first = {0};
-    START(.core_workers = 1, .queue_capacity = 100, .reject = FILCH_REJECT_BLOCK);
+    pool = POOL(.core_workers = 1, .queue_capacity = 100, .reject = FILCH_REJECT_BLOCK);
     submit(1, kit_pass, &first);
     kit_await(&first.entered, 1);
     submit(100, kit_pass, &gate);
@@ -288,12 +290,12 @@ Test(rejection, one_freed_place_admits_a_waiting_submitter_though_the_worker_blo
 static void submit_three_notes(void *arg)
 {
     (void)arg;
-    submit_notes("abc");
+    submit_notes(pool, "abc");
 }
 
 Test(rejection, under_block_the_pools_own_worker_runs_the_task)
 {
-    START(.core_workers = 1, .queue_capacity = 2, .reject = FILCH_REJECT_BLOCK);
+    pool = POOL(.core_workers = 1, .queue_capacity = 2, .reject = FILCH_REJECT_BLOCK);
     submit(1, submit_three_notes, NULL);
     finish();
     TRAIL("cab");
@@ -324,13 +326,13 @@ Test(rejection, offer_takes_room_that_comes_in_time)
 static void offer_to_own_pool(void *arg)
 {
     (void)arg;
-    submit_notes("a");
+    submit_notes(pool, "a");
     GIVES(FILCH_EDEADLK, filch_offer(pool, note, "x", FILCH_FOREVER));
 }
 
 Test(rejection, the_only_worker_cannot_wait_for_ever_for_room)
 {
-    START(.core_workers = 1, .queue_capacity = 1);
+    pool = POOL(.core_workers = 1, .queue_capacity = 1);
     submit(1, offer_to_own_pool, NULL);
     finish();
     TRAIL("a");
@@ -352,9 +354,9 @@ Test(rejection, execute_many_under_block_wakes_workers_before_it_waits)
     void *args[100];
     for (size_t i = 0; i < KIT_LENGTH(args); i++)
         args[i] = &ran;
-    START(.core_workers = 1, .queue_capacity = 2, .reject = FILCH_REJECT_BLOCK);
+    pool = POOL(.core_workers = 1, .queue_capacity = 2, .reject = FILCH_REJECT_BLOCK);
     EQ(filch_pool_prestart(pool, 1), 1);
-    KIT_AWAIT(stats().parks > 0);
+    KIT_AWAIT(stats_of(pool).parks > 0);
     OK(filch_execute_many(pool, kit_arrive, args, 100, NULL));
     finish();
     EQ(kit_arrivals(&ran), 100);
@@ -365,8 +367,8 @@ Test(rejection, a_new_policy_applies_to_later_submissions)
     saturate(FILCH_REJECT_ABORT);
     GIVES(FILCH_EFULL, filch_execute(pool, note, "c"));
     OK(filch_pool_set_reject(pool, FILCH_REJECT_DISCARD));
-    EQ(settings().reject, FILCH_REJECT_DISCARD);
-    submit_notes("d");
+    EQ(config_of(pool).reject, FILCH_REJECT_DISCARD);
+    submit_notes(pool, "d");
     expect_counts(4, 1, 2);
     TRAIL("Dab");
 }

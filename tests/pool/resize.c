@@ -1,11 +1,13 @@
 /* Changing a pool's settings while it runs. */
-#include "harness.h"
+#include "support/scene.h"
+#include "support/trail.h"
 
 TestSuite(resize, .timeout = KIT_TIMEOUT);
 
 Test(resize, an_invalid_change_alters_nothing)
 {
-    START(.core_workers = 2, .max_workers = 4, .queue_capacity = 7, .keep_alive = FILCH_SEC(5));
+    pool =
+        POOL(.core_workers = 2, .max_workers = 4, .queue_capacity = 7, .keep_alive = FILCH_SEC(5));
     GIVES(FILCH_EINVAL, filch_pool_resize(pool, 5, 4));
     GIVES(FILCH_EINVAL, filch_pool_resize(pool, 0, 0));
     GIVES(FILCH_EINVAL, filch_pool_resize(pool, 1, FILCH_MAX_WORKERS + 1));
@@ -15,7 +17,7 @@ Test(resize, an_invalid_change_alters_nothing)
     GIVES(FILCH_EINVAL, filch_pool_set_reject(pool, FILCH_REJECT_CUSTOM));
     GIVES(FILCH_EINVAL, filch_pool_set_reject(pool, FILCH_REJECT_CUSTOM + 1));
     GIVES(FILCH_EINVAL, filch_pool_set_reject(pool, -1));
-    filch_config config = settings();
+    filch_config config = config_of(pool);
     EQ(config.core_workers, 2);
     EQ(config.max_workers, 4);
     EQ(config.queue_capacity, 7);
@@ -27,7 +29,7 @@ Test(resize, an_invalid_change_alters_nothing)
 
 TEST_QUEUES(resize, only_a_bounded_pool_takes_a_capacity)
 {
-    START(.queue = queue);
+    pool = POOL(.queue = queue);
     GIVES(FILCH_EINVAL, filch_pool_set_capacity(pool, 5));
     GIVES(queue == FILCH_QUEUE_HANDOFF ? FILCH_EINVAL : FILCH_OK,
           filch_pool_set_reject(pool, FILCH_REJECT_DISCARD_OLDEST));
@@ -36,112 +38,112 @@ TEST_QUEUES(resize, only_a_bounded_pool_takes_a_capacity)
 
 Test(resize, core_and_max_change_together_and_read_back)
 {
-    START(.core_workers = 2);
+    pool = POOL(.core_workers = 2);
     OK(filch_pool_resize(pool, 10, 20));
-    EQ(settings().core_workers, 10);
-    EQ(settings().max_workers, 20);
-    EQ(stats().workers, 0);
+    EQ(config_of(pool).core_workers, 10);
+    EQ(config_of(pool).max_workers, 20);
+    EQ(stats_of(pool).workers, 0);
     OK(filch_pool_resize(pool, 0, 1));
     OK(filch_pool_set_keep_alive(pool, 0, false));
-    EQ(settings().core_workers, 0);
-    EQ(settings().max_workers, 1);
-    EQ(settings().keep_alive, 0);
+    EQ(config_of(pool).core_workers, 0);
+    EQ(config_of(pool).max_workers, 1);
+    EQ(config_of(pool).keep_alive, 0);
     finish();
 }
 
 TEST_BACKLOGS(resize, raising_core_starts_workers_for_the_backlog_only)
 {
-    START(.core_workers = 1, .queue = queue);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue = queue);
+    occupy(pool, &gate, 1);
     submit(3, kit_pass, &gate);
     OK(filch_pool_resize(pool, 3, 3));
     kit_await(&gate.entered, 3);
-    EQ(stats().workers, 3);
+    EQ(stats_of(pool).workers, 3);
     OK(filch_pool_resize(pool, 10, 10));
     kit_await(&gate.entered, 4);
     /* One for the task, and perhaps one because the task still waited while that one started. */
-    WITHIN(stats().workers, 4, 5);
+    WITHIN(stats_of(pool).workers, 4, 5);
     finish();
 }
 
 TEST_BACKLOGS(resize, raising_max_gives_a_backlog_the_new_workers_at_once)
 {
-    START(.core_workers = 1, .queue = queue);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue = queue);
+    occupy(pool, &gate, 1);
     submit(10, kit_pass, &gate);
     OK(filch_pool_resize(pool, 1, 5));
     kit_await(&gate.entered, 5);
-    EQ(stats().workers, 5);
+    EQ(stats_of(pool).workers, 5);
     finish();
 }
 
 Test(resize, raising_max_gives_a_full_queue_the_new_workers_at_once)
 {
-    START(.core_workers = 1, .queue_capacity = 4);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue_capacity = 4);
+    occupy(pool, &gate, 1);
     submit(4, kit_pass, &gate);
     OK(filch_pool_resize(pool, 1, 3));
     kit_await(&gate.entered, 3);
-    EQ(stats().workers, 3);
+    EQ(stats_of(pool).workers, 3);
     finish();
 }
 
 TEST_QUEUES(resize, after_lowering_core_extras_stay_until_a_shorter_keep_alive_reaches_them)
 {
-    START(.core_workers = 4, .queue = queue);
-    occupy(4);
+    pool = POOL(.core_workers = 4, .queue = queue);
+    occupy(pool, &gate, 4);
     OK(filch_pool_resize(pool, 1, 4));
     drain();
-    linger();
-    EQ(stats().workers, 4);
+    kit_sleep(KIT_MOMENT);
+    EQ(stats_of(pool).workers, 4);
     OK(filch_pool_set_keep_alive(pool, FILCH_MS(1), false));
-    KIT_AWAIT(stats().workers == 1);
+    KIT_AWAIT(stats_of(pool).workers == 1);
     finish();
 }
 
 Test(resize, lowering_core_starts_the_keep_alive_of_sleeping_workers)
 {
-    START(.core_workers = 4, .keep_alive = FILCH_MS(1));
+    pool = POOL(.core_workers = 4, .keep_alive = FILCH_MS(1));
     EQ(filch_pool_prestart(pool, 4), 4);
-    KIT_AWAIT(stats().parks >= 4);
+    KIT_AWAIT(stats_of(pool).parks >= 4);
     OK(filch_pool_resize(pool, 1, 4));
-    KIT_AWAIT(stats().workers == 1);
+    KIT_AWAIT(stats_of(pool).workers == 1);
     finish();
 }
 
 Test(resize, with_a_keep_alive_of_zero_extras_leave_as_soon_as_they_idle)
 {
-    START(.core_workers = 1, .max_workers = 4);
+    pool = POOL(.core_workers = 1, .max_workers = 4);
     OK(filch_pool_set_keep_alive(pool, 0, false));
-    occupy(4);
+    occupy(pool, &gate, 4);
     kit_open(&gate);
-    KIT_AWAIT(stats().workers == 1);
+    KIT_AWAIT(stats_of(pool).workers == 1);
     finish();
 }
 
 TEST_QUEUES(resize, lowering_max_retires_idle_extras_at_once)
 {
-    START(.core_workers = 6, .queue = queue);
+    pool = POOL(.core_workers = 6, .queue = queue);
     EQ(filch_pool_prestart(pool, 6), 6);
-    KIT_AWAIT(stats().parks >= 6);
+    KIT_AWAIT(stats_of(pool).parks >= 6);
     OK(filch_pool_resize(pool, 2, 2));
-    KIT_AWAIT(stats().workers <= 2);
-    linger();
-    EQ(stats().workers, 2);
+    KIT_AWAIT(stats_of(pool).workers <= 2);
+    kit_sleep(KIT_MOMENT);
+    EQ(stats_of(pool).workers, 2);
     finish();
 }
 
 TEST_BACKLOGS(resize, lowering_max_retires_busy_extras_between_tasks_despite_a_backlog)
 {
     kit_gate backlog = {0};
-    START(.core_workers = 4, .queue = queue);
-    occupy(4);
+    pool = POOL(.core_workers = 4, .queue = queue);
+    occupy(pool, &gate, 4);
     submit(20, kit_pass, &backlog);
     OK(filch_pool_resize(pool, 1, 1));
-    EQ(stats().workers, 4);
+    EQ(stats_of(pool).workers, 4);
     kit_open(&gate);
     kit_await(&backlog.entered, 1);
-    KIT_AWAIT(stats().workers == 1);
+    KIT_AWAIT(stats_of(pool).workers == 1);
     EQ(kit_arrivals(&backlog.entered), 1);
     kit_open(&backlog);
     finish();
@@ -150,36 +152,36 @@ TEST_BACKLOGS(resize, lowering_max_retires_busy_extras_between_tasks_despite_a_b
 
 Test(resize, lowering_the_capacity_drops_nothing)
 {
-    START(.core_workers = 1, .queue_capacity = 10, .hooks.dropped = note_dropped);
-    occupy(1);
-    submit_notes("abcd");
+    pool = POOL(.core_workers = 1, .queue_capacity = 10, .hooks.dropped = note_dropped);
+    occupy(pool, &gate, 1);
+    submit_notes(pool, "abcd");
     OK(filch_pool_set_capacity(pool, 2));
-    EQ(settings().queue_capacity, 2);
+    EQ(config_of(pool).queue_capacity, 2);
     GIVES(FILCH_EFULL, filch_execute(pool, note, "x"));
     drain();
-    submit_notes("ef");
+    submit_notes(pool, "ef");
     finish();
     TRAIL("abcdef");
 }
 
 Test(resize, discard_oldest_over_a_lowered_capacity_drops_until_there_is_room)
 {
-    START(.core_workers = 1, .queue_capacity = 4, .reject = FILCH_REJECT_DISCARD_OLDEST,
-          .hooks.dropped = note_dropped);
-    occupy(1);
-    submit_notes("abcd");
+    pool = POOL(.core_workers = 1, .queue_capacity = 4, .reject = FILCH_REJECT_DISCARD_OLDEST,
+                .hooks.dropped = note_dropped);
+    occupy(pool, &gate, 1);
+    submit_notes(pool, "abcd");
     OK(filch_pool_set_capacity(pool, 2));
-    submit_notes("e");
+    submit_notes(pool, "e");
     finish();
     TRAIL("ABCde");
 }
 
 Test(resize, a_terminated_pool_starts_no_worker)
 {
-    START(.core_workers = 1);
+    pool = POOL(.core_workers = 1);
     terminate();
     OK(filch_pool_resize(pool, 4, 4));
-    EQ(stats().largest, 0);
+    EQ(stats_of(pool).largest, 0);
     EQ(filch_pool_state(pool), FILCH_TERMINATED);
     finish();
 }

@@ -1,5 +1,5 @@
 /* Every task starts when a worker is free, none starves, and no more than max run at once. */
-#include "harness.h"
+#include "support/scene.h"
 
 #include <stdlib.h>
 
@@ -18,21 +18,21 @@ static void wait_for_children(void *done)
 TEST_BACKLOGS(scheduling, the_children_of_a_blocked_task_start_elsewhere)
 {
     kit_latch done = {0};
-    START(.core_workers = 2, .queue = queue);
+    pool = POOL(.core_workers = 2, .queue = queue);
     EQ(filch_pool_prestart(pool, 2), 2);
-    KIT_AWAIT(stats().parks >= 2);
+    KIT_AWAIT(stats_of(pool).parks >= 2);
     submit(1, wait_for_children, &done);
     kit_await(&done, 1);
     if (queue == FILCH_QUEUE_STEALING)
-        AT_LEAST(stats().steals, 1);
+        AT_LEAST(stats_of(pool).steals, 1);
     finish();
 }
 
 Test(scheduling, no_task_hides_in_the_batch_of_a_blocked_worker)
 {
     kit_gate first = {0}, middle = {0};
-    START(.core_workers = 2);
-    occupy(1);
+    pool = POOL(.core_workers = 2);
+    occupy(pool, &gate, 1);
     submit(1, kit_pass, &first);
     kit_await(&first.entered, 1);
     submit(WARM_UP, do_nothing, NULL);
@@ -62,7 +62,7 @@ TEST_QUEUES(scheduling, eight_blocking_tasks_get_eight_workers_though_all_saw_on
 {
     kit_rng rng = kit_rng_stream(0);
     for (size_t round = kit_scale(60); round > 0; round--) {
-        START(.core_workers = kit_random(&rng, 9), .max_workers = 8, .queue = queue);
+        pool = POOL(.core_workers = kit_random(&rng, 9), .max_workers = 8, .queue = queue);
         filch_pool_prestart(pool, kit_random(&rng, 9));
         for (int meeting = 0; meeting < 3; meeting++) {
             kit_latch latch = {0};
@@ -90,8 +90,8 @@ TEST_BACKLOGS(scheduling, tasks_that_each_wait_for_the_one_before_all_finish)
     size_t length = kit_scale(8000);
     for (unsigned workers = 1; workers <= 8; workers *= 2) {
         kit_latch *stages = calloc(length + 1, sizeof *stages);
-        HOLDS(stages);
-        START(.core_workers = workers, .queue = queue);
+        CHECK(stages);
+        pool = POOL(.core_workers = workers, .queue = queue);
         filch_pool_prestart(pool, workers / 2);
         submit(WARM_UP, do_nothing, NULL);
         for (size_t i = 1; i <= length; i++) {
@@ -117,7 +117,7 @@ static void resubmit(void *arg)
 
 static void start_resubmitting(filch_queue queue, unsigned workers)
 {
-    START(.core_workers = workers, .queue = queue);
+    pool = POOL(.core_workers = workers, .queue = queue);
     submit(workers, resubmit, NULL);
     KIT_AWAIT(atomic_load(&laps) > 1000);
 }
@@ -148,13 +148,6 @@ TEST_BACKLOGS(scheduling, an_outside_task_starts_within_256_of_a_workers_own)
     expect_start_then_finish();
 }
 
-static int arrive_call(void *latch, void **value)
-{
-    (void)value;
-    kit_arrive(latch);
-    return 0;
-}
-
 TEST_BACKLOGS(scheduling, a_due_timer_starts_among_tasks_that_resubmit_for_ever)
 {
     start_resubmitting(queue, 2);
@@ -170,7 +163,7 @@ static void bury_a_sibling(void *arg)
 
 TEST_BACKLOGS(scheduling, an_older_sibling_starts_under_a_task_that_resubmits_for_ever)
 {
-    START(.core_workers = 1, .queue = queue);
+    pool = POOL(.core_workers = 1, .queue = queue);
     submit(1, bury_a_sibling, NULL);
     expect_start_then_finish();
 }
@@ -197,37 +190,30 @@ static void submit_one_that_blocks(unsigned number)
 Test(scheduling, one_threads_flood_does_not_hold_back_anothers_task)
 {
     kit_gate first = {0};
-    START(.core_workers = 1, .queue = FILCH_QUEUE_STEALING);
+    pool = POOL(.core_workers = 1, .queue = FILCH_QUEUE_STEALING);
     submit(1, kit_pass, &first);
     submit(50000, kit_arrive, &ran);
-    in_threads(1, submit_one_that_blocks);
+    kit_in_threads(1, submit_one_that_blocks);
     kit_open(&first);
     kit_await(&gate.entered, 1);
     WITHIN(kit_arrivals(&ran), 0, 5000);
     finish();
 }
 
-static void block_declared(void *arg)
-{
-    filch_block_begin();
-    kit_pass(arg);
-    filch_block_end();
-}
-
 TEST_BACKLOGS(scheduling, only_declared_blocks_bring_spares_and_only_up_to_max_spares)
 {
-    START(.core_workers = 2, .max_spares = 3, .queue = queue);
-    submit(10, block_declared, &gate);
+    pool = POOL(.core_workers = 2, .max_spares = 3, .queue = queue);
+    submit(10, pass_declared, &gate);
     kit_await(&gate.entered, 5);
-    linger();
+    kit_sleep(KIT_MOMENT);
     EQ(kit_arrivals(&gate.entered), 5);
     drain();
-    KIT_AWAIT(stats().workers == 2);
+    KIT_AWAIT(stats_of(pool).workers == 2);
 
     kit_gate undeclared = {0};
     submit(10, kit_pass, &undeclared);
     kit_await(&undeclared.entered, 2);
-    linger();
+    kit_sleep(KIT_MOMENT);
     EQ(kit_arrivals(&undeclared.entered), 2);
     kit_open(&undeclared);
     finish();
@@ -236,10 +222,10 @@ TEST_BACKLOGS(scheduling, only_declared_blocks_bring_spares_and_only_up_to_max_s
 Test(scheduling, a_one_worker_fifo_has_no_spares)
 {
     OK(filch_pool_create_single(&pool));
-    submit(2, block_declared, &gate);
+    submit(2, pass_declared, &gate);
     kit_await(&gate.entered, 1);
-    linger();
-    EQ(stats().largest, 1);
+    kit_sleep(KIT_MOMENT);
+    EQ(stats_of(pool).largest, 1);
     finish();
 }
 
@@ -251,10 +237,10 @@ static void sleep_until_stopped(void *started)
 
 Test(scheduling, a_sleeping_task_gets_no_spare)
 {
-    START(.core_workers = 2);
+    pool = POOL(.core_workers = 2);
     submit(3, sleep_until_stopped, &ran);
     kit_await(&ran, 2);
-    linger();
+    kit_sleep(KIT_MOMENT);
     EQ(filch_pool_shutdown_now(pool), 1);
     finish();
 }
@@ -267,10 +253,10 @@ static void submit_and_exit(unsigned number)
 
 TEST_BACKLOGS(scheduling, tasks_outlive_the_thread_that_submitted_them)
 {
-    START(.core_workers = 1, .queue = queue);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue = queue);
+    occupy(pool, &gate, 1);
     for (int i = 0; i < 20; i++)
-        in_threads(3, submit_and_exit);
+        kit_in_threads(3, submit_and_exit);
     kit_open(&gate);
     kit_await(&ran, 3000);
     finish();
@@ -287,7 +273,7 @@ static void submit_while_exiting(void *key)
 Test(scheduling, a_thread_may_submit_from_its_own_destructors)
 {
     pthread_key_t key;
-    START(.core_workers = 1, .queue = FILCH_QUEUE_STEALING);
+    pool = POOL(.core_workers = 1, .queue = FILCH_QUEUE_STEALING);
     submit(1, do_nothing, NULL);
     submit(1, do_nothing, NULL);
     EQ(pthread_key_create(&key, submit_while_exiting), 0);
@@ -298,14 +284,14 @@ Test(scheduling, a_thread_may_submit_from_its_own_destructors)
 
 static void expect_pool(void *wanted)
 {
-    HOLDS(filch_current_pool() == wanted);
+    CHECK(filch_current_pool() == wanted);
     kit_arrive(&ran);
 }
 
 Test(scheduling, a_new_pool_at_an_old_ones_address_gets_a_lane_of_its_own)
 {
     for (unsigned round = 1; round <= 100; round++) {
-        START(.core_workers = 1, .queue = FILCH_QUEUE_STEALING);
+        pool = POOL(.core_workers = 1, .queue = FILCH_QUEUE_STEALING);
         submit(3, expect_pool, pool);
         kit_await(&ran, 3 * round);
         finish();
@@ -325,8 +311,8 @@ static void submit_to_every_pool(void *arg)
 
 Test(scheduling, pools_are_independent_whoever_submits_to_them)
 {
-    START(.core_workers = 2);
-    occupy(2);
+    pool = POOL(.core_workers = 2);
+    occupy(pool, &gate, 2);
     for (size_t i = 0; i < KIT_LENGTH(pools); i++)
         OK(filch_pool_create_fixed(2, &pools[i]));
     submit_to_every_pool(NULL);

@@ -1,21 +1,22 @@
 /* The run states, the waits for idleness and termination, and destroy. */
-#include "harness.h"
+#include "support/scene.h"
+#include "support/trail.h"
 
 TestSuite(shutdown, .timeout = KIT_TIMEOUT);
 
 static void hold_termination(void *held)
 {
     EQ(filch_pool_state(pool), FILCH_TIDYING);
-    EQ(stats().workers, 0);
+    EQ(stats_of(pool).workers, 0);
     kit_pass(held);
 }
 
 TEST_QUEUES(shutdown, states_only_advance_and_the_terminated_hook_runs_once_before_the_last)
 {
     kit_gate tidying = {0};
-    START(.core_workers = 2, .queue = queue,
-          .hooks = {.ctx = &tidying, .terminated = hold_termination});
-    occupy(2);
+    pool = POOL(.core_workers = 2, .queue = queue,
+                .hooks = {.ctx = &tidying, .terminated = hold_termination});
+    occupy(pool, &gate, 2);
     EQ(filch_pool_state(pool), FILCH_RUNNING);
     filch_pool_shutdown(pool);
     filch_pool_shutdown(pool);
@@ -37,8 +38,8 @@ TEST_QUEUES(shutdown, states_only_advance_and_the_terminated_hook_runs_once_befo
 
 TEST_BACKLOGS(shutdown, running_and_queued_tasks_finish)
 {
-    START(.core_workers = 2, .queue = queue);
-    occupy(2);
+    pool = POOL(.core_workers = 2, .queue = queue);
+    occupy(pool, &gate, 2);
     submit(1000, kit_arrive, &ran);
     filch_pool_shutdown(pool);
     GIVES(FILCH_ESHUTDOWN, filch_execute(pool, kit_arrive, &ran));
@@ -50,11 +51,11 @@ TEST_BACKLOGS(shutdown, running_and_queued_tasks_finish)
 
 TEST_QUEUES(shutdown, idle_workers_retire_while_another_still_runs)
 {
-    START(.core_workers = 4, .queue = queue);
+    pool = POOL(.core_workers = 4, .queue = queue);
     EQ(filch_pool_prestart(pool, 4), 4);
-    occupy(1);
+    occupy(pool, &gate, 1);
     filch_pool_shutdown(pool);
-    KIT_AWAIT(stats().workers == 1);
+    KIT_AWAIT(stats_of(pool).workers == 1);
     finish();
 }
 
@@ -67,7 +68,7 @@ static void submit_too_late(void *arg)
 
 TEST_QUEUES(shutdown, a_running_tasks_own_submissions_are_refused)
 {
-    START(.core_workers = 2, .queue = queue);
+    pool = POOL(.core_workers = 2, .queue = queue);
     submit(1, submit_too_late, &gate);
     terminate();
     TRAIL("a");
@@ -76,14 +77,14 @@ TEST_QUEUES(shutdown, a_running_tasks_own_submissions_are_refused)
 
 TEST_BACKLOGS(shutdown, stopping_gives_notice_of_queued_tasks_in_order_and_once)
 {
-    START(.core_workers = 1, .queue = queue, .hooks.dropped = note_dropped);
-    occupy(1);
-    submit_notes("abcde");
+    pool = POOL(.core_workers = 1, .queue = queue, .hooks.dropped = note_dropped);
+    occupy(pool, &gate, 1);
+    submit_notes(pool, "abcde");
     EQ(filch_pool_shutdown_now(pool), 5);
     TRAIL("ABCDE");
     EQ(filch_pool_shutdown_now(pool), 0);
     terminate();
-    EQ(stats().dropped, 5);
+    EQ(stats_of(pool).dropped, 5);
     finish();
     TRAIL("ABCDE");
 }
@@ -91,8 +92,8 @@ TEST_BACKLOGS(shutdown, stopping_gives_notice_of_queued_tasks_in_order_and_once)
 TEST_BACKLOGS(shutdown, stopping_cancels_queued_futures_and_counts_no_cancelled_one_again)
 {
     filch_future *waiting, *cancelled;
-    START(.core_workers = 1, .queue = queue, .hooks.dropped = note_dropped);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue = queue, .hooks.dropped = note_dropped);
+    occupy(pool, &gate, 1);
     OK(filch_submit(pool, return_code, NULL, &waiting));
     OK(filch_submit(pool, return_code, NULL, &cancelled));
     EQ(filch_future_cancel(cancelled, false), FILCH_CANCEL_REMOVED);
@@ -100,19 +101,19 @@ TEST_BACKLOGS(shutdown, stopping_cancels_queued_futures_and_counts_no_cancelled_
     GIVES(FILCH_ECANCELED, filch_future_join(waiting, NULL));
     GIVES(FILCH_ECANCELED, filch_future_join(cancelled, NULL));
     terminate();
-    EQ(stats().dropped, 2);
+    EQ(stats_of(pool).dropped, 2);
     finish();
 }
 
 static void submit_children_and_wait(void *arg)
 {
-    submit_notes("aaa");
+    submit_notes(pool, "aaa");
     kit_pass(arg);
 }
 
 Test(shutdown, stopping_drops_what_a_busy_worker_submitted)
 {
-    START(.core_workers = 1, .queue = FILCH_QUEUE_STEALING, .hooks.dropped = note_dropped);
+    pool = POOL(.core_workers = 1, .queue = FILCH_QUEUE_STEALING, .hooks.dropped = note_dropped);
     submit(1, submit_children_and_wait, &gate);
     kit_await(&gate.entered, 1);
     EQ(filch_pool_shutdown_now(pool), 3);
@@ -123,14 +124,14 @@ Test(shutdown, stopping_drops_what_a_busy_worker_submitted)
 Test(shutdown, stopping_drops_the_rest_of_a_claimed_batch)
 {
     kit_gate middle = {0};
-    START(.core_workers = 1, .queue = FILCH_QUEUE_STEALING);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue = FILCH_QUEUE_STEALING);
+    occupy(pool, &gate, 1);
     submit(5003, do_nothing, NULL);
     submit(1, kit_pass, &middle);
     submit(500, kit_arrive, &ran);
     kit_open(&gate);
     kit_await(&middle.entered, 1);
-    EQ(stats().queued, 500);
+    EQ(stats_of(pool).queued, 500);
     EQ(filch_pool_shutdown_now(pool), 500);
     kit_open(&middle);
     finish();
@@ -145,13 +146,14 @@ static void hold_worker(void *held, unsigned index)
 
 static void note_if_interrupted(void *letter)
 {
-    HOLDS(filch_interrupted());
+    CHECK(filch_interrupted());
     note(letter);
 }
 
 TEST_QUEUES(shutdown, a_new_workers_first_task_is_not_dropped_but_runs_interrupted)
 {
-    START(.core_workers = 2, .queue = queue, .hooks = {.ctx = &gate, .worker_start = hold_worker});
+    pool = POOL(.core_workers = 2, .queue = queue,
+                .hooks = {.ctx = &gate, .worker_start = hold_worker});
     submit(1, note_if_interrupted, "a");
     kit_await(&gate.entered, 1);
     EQ(filch_pool_shutdown_now(pool), 0);
@@ -161,8 +163,8 @@ TEST_QUEUES(shutdown, a_new_workers_first_task_is_not_dropped_but_runs_interrupt
 
 Test(shutdown, a_task_that_ignores_its_interruption_delays_termination)
 {
-    START(.core_workers = 2);
-    occupy(1);
+    pool = POOL(.core_workers = 2);
+    occupy(pool, &gate, 1);
     filch_pool_shutdown_now(pool);
     GIVES(FILCH_ETIMEDOUT, filch_pool_await_termination(pool, FILCH_MS(15)));
     terminate();
@@ -175,9 +177,9 @@ static filch_status (*const waits[])(filch_pool *, int64_t) = {filch_pool_await_
 
 Test(shutdown, waits_start_no_shutdown_never_end_early_and_poll_at_zero_or_less)
 {
-    START(.core_workers = 2);
+    pool = POOL(.core_workers = 2);
     OK(filch_pool_wait_idle(pool, 0));
-    occupy(1);
+    occupy(pool, &gate, 1);
     for (size_t i = 0; i < KIT_LENGTH(waits); i++) {
         GIVES(FILCH_ETIMEDOUT, waits[i](pool, 0));
         GIVES(FILCH_ETIMEDOUT, waits[i](pool, INT64_MIN));
@@ -198,22 +200,22 @@ static void wait_or_release(unsigned number)
         OK(waits[number % 2](pool, FILCH_FOREVER - number / 2));
         EQ(kit_arrivals(&gate.left), 1);
     } else {
-        linger();
+        kit_sleep(KIT_MOMENT);
         terminate();
     }
 }
 
 Test(shutdown, every_waiter_wakes_and_the_longest_timeouts_do_not_overflow)
 {
-    START(.core_workers = 2);
-    occupy(1);
-    in_threads(7, wait_or_release);
+    pool = POOL(.core_workers = 2);
+    occupy(pool, &gate, 1);
+    kit_in_threads(7, wait_or_release);
     finish();
 }
 
 TEST_QUEUES(shutdown, an_empty_pool_terminates_inside_the_call)
 {
-    START(.queue = queue, .hooks = {.ctx = &ran, .terminated = kit_arrive});
+    pool = POOL(.queue = queue, .hooks = {.ctx = &ran, .terminated = kit_arrive});
     filch_pool_shutdown(pool);
     EQ(filch_pool_state(pool), FILCH_TERMINATED);
     EQ(kit_arrivals(&ran), 1);
@@ -231,7 +233,7 @@ static void branch(void *depth)
 
 TEST_BACKLOGS(shutdown, wait_idle_and_destroy_wait_for_the_children_of_tasks)
 {
-    START(.core_workers = 3, .queue = queue);
+    pool = POOL(.core_workers = 3, .queue = queue);
     submit(1, branch, (void *)12);
     OK(filch_pool_wait_idle(pool, FILCH_FOREVER));
     EQ(kit_arrivals(&ran), 4096);
@@ -252,7 +254,7 @@ static void wait_for_own_pool(void *arg)
 
 TEST_QUEUES(shutdown, a_task_cannot_destroy_or_outwait_its_own_pool)
 {
-    START(.core_workers = 2, .queue = queue);
+    pool = POOL(.core_workers = 2, .queue = queue);
     submit(1, wait_for_own_pool, &ran);
     kit_await(&ran, 1);
     EQ(filch_pool_state(pool), FILCH_RUNNING);
@@ -277,8 +279,9 @@ static void hold_notice(void *held, filch_run_fn *run, void *arg)
 TEST_BACKLOGS(shutdown, idleness_and_termination_wait_for_a_notice_in_progress)
 {
     kit_gate notice = {0};
-    START(.core_workers = 1, .queue = queue, .hooks = {.ctx = &notice, .dropped = hold_notice});
-    occupy(1);
+    pool =
+        POOL(.core_workers = 1, .queue = queue, .hooks = {.ctx = &notice, .dropped = hold_notice});
+    occupy(pool, &gate, 1);
     submit(1, do_nothing, NULL);
     pthread_t stopper = kit_spawn(stop_from_outside, NULL);
     kit_await(&notice.entered, 1);

@@ -1,5 +1,5 @@
 /* Seeded races. Each accounts for every task: refused, run once, or dropped with notice. */
-#include "harness.h"
+#include "support/scene.h"
 
 #include <sched.h>
 
@@ -29,7 +29,7 @@ static void record_refusal(filch_status status, kit_entry *entry)
 {
     if (status == FILCH_OK)
         return;
-    HOLDS(status == FILCH_ESHUTDOWN || status == FILCH_EFULL);
+    CHECK(status == FILCH_ESHUTDOWN || status == FILCH_EFULL);
     kit_record(entry, KIT_REFUSED);
 }
 
@@ -47,7 +47,7 @@ static kit_totals end_round(void)
 {
     terminate();
     kit_totals totals = kit_ledger_close(&ledger);
-    filch_stats counts = stats();
+    filch_stats counts = stats_of(pool);
     EQ(counts.dropped, totals.dropped);
     EQ(counts.accepted, counts.completed + counts.dropped);
     EQ(counts.workers + counts.active + counts.queued, 0);
@@ -83,13 +83,13 @@ TEST_QUEUES(stress, submit_against_shutdown)
     kit_rng rng = rng_for(0);
     for (size_t round = kit_scale(200); round > 0; round--) {
         begin_round(PRODUCERS, 2000);
-        START(.core_workers = kit_random(&rng, 3), .max_workers = 2, .queue = queue,
-              .hooks = {.dropped = kit_dropped, .terminated = count_fates});
-        in_threads(PRODUCERS + 1, produce_or_shut_down);
+        pool = POOL(.core_workers = kit_random(&rng, 3), .max_workers = 2, .queue = queue,
+                    .hooks = {.dropped = kit_dropped, .terminated = count_fates});
+        kit_in_threads(PRODUCERS + 1, produce_or_shut_down);
         kit_totals totals = end_round();
         EQ(fates_at_termination, totals.ran + totals.dropped);
-        EQ(stats().completed, totals.ran);
-        EQ(stats().rejected, totals.refused);
+        EQ(stats_of(pool).completed, totals.ran);
+        EQ(stats_of(pool).rejected, totals.refused);
         finish();
     }
 }
@@ -130,9 +130,9 @@ static void run_one_at_a_time(filch_config config, size_t tasks)
         for (config.max_workers = 1; config.max_workers <= 3; config.max_workers += 2) {
             begin_round(producers, kit_scale(tasks) / producers);
             OK(filch_pool_create(&config, &pool));
-            in_threads(producers, submit_one_at_a_time);
+            kit_in_threads(producers, submit_one_at_a_time);
             EQ(end_round().ran, producers * share);
-            WITHIN(stats().largest, 1, config.max_workers);
+            WITHIN(stats_of(pool).largest, 1, config.max_workers);
             finish();
         }
     }
@@ -166,7 +166,7 @@ static void grow_trees(size_t rounds, size_t size, size_t least_fan_out, size_t 
     while (rounds--) {
         begin_round(1, size);
         fan_out = least_fan_out + kit_random(&rng, most_fan_out - least_fan_out + 1);
-        START(.core_workers = 2 + kit_random(&rng, 3));
+        pool = POOL(.core_workers = 2 + kit_random(&rng, 3));
         filch_pool_prestart(pool, kit_random(&rng, 5));
         submit(1, grow_tree, ledger.entries);
         drain();
@@ -203,8 +203,8 @@ TEST_QUEUES(stress, destroy_against_a_submitters_last_access)
     kit_rng rng = rng_for(0);
     for (size_t round = kit_scale(600); round > 0; round--) {
         kit_latch done = {0};
-        START(.core_workers = kit_random(&rng, 3), .max_workers = 2, .queue = queue,
-              .spin = kit_random(&rng, 2) ? FILCH_NO_SPIN : 0);
+        pool = POOL(.core_workers = kit_random(&rng, 3), .max_workers = 2, .queue = queue,
+                    .spin = kit_random(&rng, 2) ? FILCH_NO_SPIN : 0);
         filch_pool_prestart(pool, kit_random(&rng, 3));
         pthread_t submitter = kit_spawn(submit_last_task, &done);
         kit_await(&done, 1);
@@ -232,8 +232,8 @@ static void produce_then_wait_idle(unsigned producer)
 TEST_BACKLOGS(stress, idleness_against_tasks_in_transit)
 {
     begin_round(2, kit_scale(200000));
-    START(.core_workers = 3, .queue = queue);
-    in_threads(2, produce_then_wait_idle);
+    pool = POOL(.core_workers = 3, .queue = queue);
+    kit_in_threads(2, produce_then_wait_idle);
     EQ(end_round().ran, 2 * share);
     finish();
 }
@@ -251,9 +251,9 @@ static void crowd(filch_config config, size_t tasks_each)
     config.reject = FILCH_REJECT_BLOCK;
     begin_round(64, kit_scale(tasks_each));
     OK(filch_pool_create(&config, &pool));
-    in_threads(64, produce_in_a_crowd);
+    kit_in_threads(64, produce_in_a_crowd);
     EQ(end_round().ran, 64 * share);
-    WITHIN(stats().largest, 1, 64);
+    WITHIN(stats_of(pool).largest, 1, 64);
     finish();
 }
 
@@ -363,7 +363,7 @@ static void submit_pair(kit_rng *rng, kit_entry *pair)
 
 static void change_a_setting(kit_rng *rng)
 {
-    filch_config config = settings();
+    filch_config config = config_of(pool);
     unsigned max = 1 + kit_random(rng, MOST_WORKERS);
     filch_reject reject = kit_random(rng, FILCH_REJECT_CUSTOM + 1);
     bool suits = reject != FILCH_REJECT_DISCARD_OLDEST || config.queue != FILCH_QUEUE_HANDOFF;
@@ -385,7 +385,7 @@ static void change_a_setting(kit_rng *rng)
     default:
         filch_pool_prestart(pool, max);
     }
-    WITHIN(stats().workers, 0, MOST_WORKERS);
+    WITHIN(stats_of(pool).workers, 0, MOST_WORKERS);
 }
 
 static void mix_everything(unsigned producer)
@@ -412,13 +412,13 @@ static void mix_under_every_rule(filch_queue queue, size_t capacity)
         if (reject == FILCH_REJECT_DISCARD_OLDEST && queue == FILCH_QUEUE_HANDOFF)
             continue;
         begin_round(PRODUCERS, 400);
-        START(.core_workers = 1, .max_workers = 3, .keep_alive = FILCH_US(50), .queue = queue,
-              .queue_capacity = capacity, .reject = reject,
-              .growth = round / 6 % 2 ? FILCH_GROW_WHEN_FULL : FILCH_GROW_WHEN_BUSY,
-              .hooks = {.dropped = drop_with_child, .reject = run_or_refuse});
-        in_threads(PRODUCERS, mix_everything);
+        pool = POOL(.core_workers = 1, .max_workers = 3, .keep_alive = FILCH_US(50), .queue = queue,
+                    .queue_capacity = capacity, .reject = reject,
+                    .growth = round / 6 % 2 ? FILCH_GROW_WHEN_FULL : FILCH_GROW_WHEN_BUSY,
+                    .hooks = {.dropped = drop_with_child, .reject = run_or_refuse});
+        kit_in_threads(PRODUCERS, mix_everything);
         end_round();
-        WITHIN(stats().largest, 1, MOST_WORKERS);
+        WITHIN(stats_of(pool).largest, 1, MOST_WORKERS);
         finish();
     }
 }

@@ -1,5 +1,6 @@
 /* How workers come and go: keep-alive, prestart, threads that cannot start, and tasks that exit. */
-#include "harness.h"
+#include "support/scene.h"
+#include "support/trail.h"
 
 #include <limits.h>
 
@@ -7,45 +8,45 @@ TestSuite(workers, .timeout = KIT_TIMEOUT);
 
 TEST_QUEUES(workers, extras_leave_together_after_the_keep_alive_and_stop_at_core)
 {
-    START(.core_workers = 2, .max_workers = 8, .queue = queue, .keep_alive = FILCH_MS(40));
-    occupy(8);
+    pool = POOL(.core_workers = 2, .max_workers = 8, .queue = queue, .keep_alive = FILCH_MS(40));
+    occupy(pool, &gate, 8);
     int64_t opened = kit_now();
     kit_open(&gate);
-    KIT_AWAIT(stats().workers < 8);
+    KIT_AWAIT(stats_of(pool).workers < 8);
     AT_LEAST(kit_now() - opened, FILCH_MS(40));
-    KIT_AWAIT(stats().workers <= 2);
+    KIT_AWAIT(stats_of(pool).workers <= 2);
     kit_sleep(FILCH_MS(50));
-    EQ(stats().workers, 2);
+    EQ(stats_of(pool).workers, 2);
     finish();
 }
 
 TEST_QUEUES(workers, core_timeout_empties_the_pool_and_new_work_restarts_it)
 {
-    START(.core_workers = 3, .queue = queue, .keep_alive = FILCH_MS(2), .core_timeout = true);
+    pool = POOL(.core_workers = 3, .queue = queue, .keep_alive = FILCH_MS(2), .core_timeout = true);
     for (unsigned round = 1; round <= 5; round++) {
         submit(3, kit_arrive, &ran);
         kit_await(&ran, 3 * round);
-        KIT_AWAIT(stats().workers == 0);
+        KIT_AWAIT(stats_of(pool).workers == 0);
     }
     finish();
 }
 
 Test(workers, core_timeout_reaches_workers_that_already_sleep)
 {
-    START(.core_workers = 3);
+    pool = POOL(.core_workers = 3);
     EQ(filch_pool_prestart(pool, 3), 3);
-    KIT_AWAIT(stats().parks >= 3);
+    KIT_AWAIT(stats_of(pool).parks >= 3);
     OK(filch_pool_set_keep_alive(pool, FILCH_MS(1), true));
-    KIT_AWAIT(stats().workers == 0);
+    KIT_AWAIT(stats_of(pool).workers == 0);
     finish();
 }
 
 TEST_BACKLOGS(workers, the_last_worker_stays_while_work_is_queued)
 {
     atomic_store(&threads_left, 1);
-    START(.max_workers = 1, .queue = queue, .keep_alive = 1,
-          .hooks.create_thread = rationed_thread);
-    occupy(1);
+    pool = POOL(.max_workers = 1, .queue = queue, .keep_alive = 1,
+                .hooks.create_thread = rationed_thread);
+    occupy(pool, &gate, 1);
     submit(1000, kit_arrive, &ran);
     kit_open(&gate);
     kit_await(&ran, 1000);
@@ -54,10 +55,10 @@ TEST_BACKLOGS(workers, the_last_worker_stays_while_work_is_queued)
 
 TEST_QUEUES(workers, a_trickle_keeps_one_worker_and_lets_the_others_expire)
 {
-    START(.max_workers = 4, .queue = queue, .keep_alive = FILCH_MS(60));
-    occupy(4);
+    pool = POOL(.max_workers = 4, .queue = queue, .keep_alive = FILCH_MS(60));
+    occupy(pool, &gate, 4);
     drain();
-    for (int64_t since = kit_now(); stats().workers > 1; kit_pause(since, KIT_HERE)) {
+    for (int64_t since = kit_now(); stats_of(pool).workers > 1; kit_pause(since, KIT_HERE)) {
         submit(1, do_nothing, NULL);
         drain();
     }
@@ -79,16 +80,16 @@ static void visit(void *arg)
 TEST_QUEUES(workers, the_most_recently_idle_worker_is_used_first)
 {
     static struct visit visits[4];
-    START(.core_workers = 3, .queue = queue, .spin = FILCH_NO_SPIN);
+    pool = POOL(.core_workers = 3, .queue = queue, .spin = FILCH_NO_SPIN);
     for (int i = 0; i < 3; i++) {
         submit(1, visit, &visits[i]);
         kit_await(&visits[i].gate.entered, 1);
     }
     static const int order[] = {2, 0, 1};
     for (int i = 0; i < 3; i++) {
-        uint64_t parks = stats().parks;
+        uint64_t parks = stats_of(pool).parks;
         kit_open(&visits[order[i]].gate);
-        KIT_AWAIT(stats().parks > parks);
+        KIT_AWAIT(stats_of(pool).parks > parks);
     }
     kit_open(&visits[3].gate);
     submit(1, visit, &visits[3]);
@@ -98,12 +99,12 @@ TEST_QUEUES(workers, the_most_recently_idle_worker_is_used_first)
 
 Test(workers, prestart_says_how_many_it_started_and_stops_at_core)
 {
-    START(.core_workers = 4, .max_workers = 8);
+    pool = POOL(.core_workers = 4, .max_workers = 8);
     EQ(filch_pool_prestart(pool, 0), 0);
     EQ(filch_pool_prestart(pool, 1), 1);
     EQ(filch_pool_prestart(pool, UINT_MAX), 3);
     EQ(filch_pool_prestart(pool, 1), 0);
-    EQ(stats().workers, 4);
+    EQ(stats_of(pool).workers, 4);
     terminate();
     EQ(filch_pool_prestart(pool, 1), 0);
     finish();
@@ -112,9 +113,9 @@ Test(workers, prestart_says_how_many_it_started_and_stops_at_core)
 Test(workers, prestart_stops_when_a_thread_cannot_be_made)
 {
     atomic_store(&threads_left, 2);
-    START(.core_workers = 4, .hooks.create_thread = rationed_thread);
+    pool = POOL(.core_workers = 4, .hooks.create_thread = rationed_thread);
     EQ(filch_pool_prestart(pool, 4), 2);
-    EQ(stats().workers, 2);
+    EQ(stats_of(pool).workers, 2);
     finish();
 }
 
@@ -122,16 +123,18 @@ TEST_QUEUES(workers, without_a_thread_the_task_is_refused_and_never_runs)
 {
     for (unsigned core = 0; core <= 1; core++) {
         size_t accepted = 9;
-        START(.core_workers = core, .max_workers = 1, .queue = queue,
-              .hooks = {.create_thread = rationed_thread, .dropped = note_dropped});
+        pool = POOL(.core_workers = core, .max_workers = 1, .queue = queue,
+                    .hooks = {.create_thread = rationed_thread, .dropped = note_dropped});
         GIVES(FILCH_ETHREAD, filch_execute(pool, note, "x"));
         GIVES(FILCH_ETHREAD, filch_offer(pool, note, "x", FILCH_FOREVER));
         GIVES(FILCH_ETHREAD, filch_execute_many(pool, note, (void *[]){"x"}, 1, &accepted));
         GIVES(FILCH_ETHREAD, filch_submit(pool, return_code, NULL, NULL));
         EQ(accepted, 0);
-        EQ(stats().workers + stats().largest + stats().queued + stats().accepted, 0);
+        EQ(stats_of(pool).workers + stats_of(pool).largest + stats_of(pool).queued +
+               stats_of(pool).accepted,
+           0);
         atomic_store(&threads_left, 1);
-        submit_notes("a");
+        submit_notes(pool, "a");
         finish();
     }
     TRAIL("aa");
@@ -139,7 +142,7 @@ TEST_QUEUES(workers, without_a_thread_the_task_is_refused_and_never_runs)
 
 Test(workers, a_pool_that_never_got_a_thread_terminates)
 {
-    START(.hooks.create_thread = rationed_thread);
+    pool = POOL(.hooks.create_thread = rationed_thread);
     GIVES(FILCH_ETHREAD, filch_execute(pool, do_nothing, NULL));
     terminate();
     finish();
@@ -147,7 +150,7 @@ Test(workers, a_pool_that_never_got_a_thread_terminates)
 
 Test(workers, a_stack_that_cannot_be_mapped_is_no_thread)
 {
-    START(.stack_size = (size_t)1 << 60);
+    pool = POOL(.stack_size = (size_t)1 << 60);
     GIVES(FILCH_ETHREAD, filch_execute(pool, do_nothing, NULL));
     finish();
 }
@@ -155,24 +158,24 @@ Test(workers, a_stack_that_cannot_be_mapped_is_no_thread)
 TEST_BACKLOGS(workers, existing_workers_carry_on_when_no_more_can_start)
 {
     atomic_store(&threads_left, 1);
-    START(.core_workers = 3, .max_workers = 6, .queue = queue,
-          .hooks.create_thread = rationed_thread);
-    occupy(1);
+    pool = POOL(.core_workers = 3, .max_workers = 6, .queue = queue,
+                .hooks.create_thread = rationed_thread);
+    occupy(pool, &gate, 1);
     submit(100, kit_arrive, &ran);
-    EQ(stats().workers, 1);
+    EQ(stats_of(pool).workers, 1);
     terminate();
     EQ(kit_arrivals(&ran), 100);
-    EQ(stats().largest, 1);
+    EQ(stats_of(pool).largest, 1);
     finish();
 }
 
 Test(workers, a_full_pool_that_cannot_grow_is_saturated)
 {
     atomic_store(&threads_left, 1);
-    START(.core_workers = 1, .max_workers = 4, .queue_capacity = 1,
-          .hooks.create_thread = rationed_thread);
-    occupy(1);
-    submit_notes("a");
+    pool = POOL(.core_workers = 1, .max_workers = 4, .queue_capacity = 1,
+                .hooks.create_thread = rationed_thread);
+    occupy(pool, &gate, 1);
+    submit_notes(pool, "a");
     GIVES(FILCH_EFULL, filch_execute(pool, note, "x"));
     finish();
     TRAIL("a");
@@ -181,11 +184,12 @@ Test(workers, a_full_pool_that_cannot_grow_is_saturated)
 Test(workers, handoff_that_cannot_grow_leaves_no_task_waiting)
 {
     atomic_store(&threads_left, 1);
-    START(.max_workers = 2, .queue = FILCH_QUEUE_HANDOFF, .hooks.create_thread = rationed_thread);
-    occupy(1);
+    pool = POOL(.max_workers = 2, .queue = FILCH_QUEUE_HANDOFF,
+                .hooks.create_thread = rationed_thread);
+    occupy(pool, &gate, 1);
     GIVES(FILCH_EFULL, filch_execute(pool, note, "x"));
     atomic_store(&threads_left, 1);
-    occupy(1);
+    occupy(pool, &gate, 1);
     finish();
     TRAIL("");
 }
@@ -198,36 +202,31 @@ static void count_worker(void *latch, unsigned index)
 
 Test(workers, a_task_that_returns_an_error_leaves_its_worker_alive)
 {
-    START(.core_workers = 1, .hooks = {.ctx = &ran, .worker_start = count_worker});
+    pool = POOL(.core_workers = 1, .hooks = {.ctx = &ran, .worker_start = count_worker});
     static int error = 5;
     OK(filch_submit(pool, return_code, &error, NULL));
-    submit_notes("a");
+    submit_notes(pool, "a");
     drain();
-    EQ(stats().failed, 1);
+    EQ(stats_of(pool).failed, 1);
     finish();
     EQ(kit_arrivals(&ran), 1);
 }
 
 TEST_QUEUES(workers, a_task_that_ends_its_thread_fails_and_its_worker_is_replaced)
 {
-    START(.core_workers = 1, .queue = queue, .hooks = {.ctx = &ran, .worker_stop = count_worker});
+    pool = POOL(.core_workers = 1, .queue = queue,
+                .hooks = {.ctx = &ran, .worker_stop = count_worker});
     for (unsigned exits = 1; exits <= 5; exits++) {
         submit(1, end_thread, NULL);
         drain();
         kit_await(&ran, exits);
-        KIT_AWAIT(stats().workers == 1);
-        EQ(stats().failed, exits);
-        EQ(stats().completed, exits);
+        KIT_AWAIT(stats_of(pool).workers == 1);
+        EQ(stats_of(pool).failed, exits);
+        EQ(stats_of(pool).completed, exits);
     }
-    EQ(stats().largest, 1);
+    EQ(stats_of(pool).largest, 1);
     finish();
     EQ(kit_arrivals(&ran), 6);
-}
-
-static int exit_call(void *arg, void **value)
-{
-    (void)value;
-    pthread_exit(arg);
 }
 
 static int cancel_own_thread(void *arg, void **value)
@@ -241,8 +240,8 @@ static int cancel_own_thread(void *arg, void **value)
 
 Test(workers, the_future_of_a_task_that_exits_or_is_cancelled_by_pthreads_fails)
 {
-    filch_call_fn *calls[] = {exit_call, cancel_own_thread};
-    START(.core_workers = 1);
+    filch_call_fn *calls[] = {end_thread_call, cancel_own_thread};
+    pool = POOL(.core_workers = 1);
     for (size_t i = 0; i < KIT_LENGTH(calls); i++) {
         filch_future *future;
         filch_outcome outcome;
@@ -263,8 +262,8 @@ static void fork_children_then_exit(void *arg)
 
 TEST_BACKLOGS(workers, a_dead_workers_children_and_batch_still_run)
 {
-    START(.core_workers = 1, .queue = queue);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue = queue);
+    occupy(pool, &gate, 1);
     submit(2000, kit_arrive, &ran);
     submit(1, fork_children_then_exit, NULL);
     submit(2000, kit_arrive, &ran);
@@ -276,8 +275,8 @@ TEST_BACKLOGS(workers, a_dead_workers_children_and_batch_still_run)
 
 TEST_BACKLOGS(workers, a_worker_that_dies_after_shutdown_is_replaced_if_work_remains)
 {
-    START(.core_workers = 1, .queue = queue);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue = queue);
+    occupy(pool, &gate, 1);
     submit(3, end_thread, NULL);
     submit(10, kit_arrive, &ran);
     submit(1, end_thread, NULL);
@@ -289,13 +288,13 @@ TEST_BACKLOGS(workers, a_worker_that_dies_after_shutdown_is_replaced_if_work_rem
 TEST_BACKLOGS(workers, a_replacement_that_cannot_start_strands_no_task)
 {
     atomic_store(&threads_left, 1);
-    START(.core_workers = 1, .queue = queue, .hooks.create_thread = rationed_thread);
-    occupy(1);
+    pool = POOL(.core_workers = 1, .queue = queue, .hooks.create_thread = rationed_thread);
+    occupy(pool, &gate, 1);
     submit(1, end_thread, NULL);
     submit(10, kit_arrive, &ran);
     kit_open(&gate);
-    KIT_AWAIT(stats().failed == 1);
-    linger();
+    KIT_AWAIT(stats_of(pool).failed == 1);
+    kit_sleep(KIT_MOMENT);
     atomic_store(&threads_left, 100);
     finish();
     EQ(kit_arrivals(&ran), 10);

@@ -1,1 +1,1 @@
-suites += {'races': {'sources': files('races.c'), 'dependencies': [task_fixture]}}
+suites += {'races': {'sources': files('races.c')}}

@@ -1,13 +1,12 @@
 /* One test for each bad interleaving that the pool has had. Each hangs or fails if it comes back.
  */
-#include "tasks/fixture.h"
+#include "support/scene.h"
 
 TestSuite(races, .timeout = KIT_TIMEOUT);
 
-static filch_pool *pool;
 static filch_group *group;
-static kit_gate gate, second_gate;
-static kit_latch ran, finished;
+static kit_gate second_gate;
+static kit_latch finished;
 
 static filch_future *hold_in_other_pool(filch_pool **other)
 {
@@ -30,7 +29,7 @@ static void cancel_some_and_advance_others(void *arg)
     enum {
         HALF = 8192
     };
-    filch_future **timers = allocate(2 * (size_t)HALF, sizeof(filch_future *));
+    filch_future **timers = kit_allocate(2 * (size_t)HALF, sizeof(filch_future *));
     for (size_t i = 0; i < 2 * (size_t)HALF; i++)
         timers[i] = SUBMIT(pool, .call = echo, .delay = 2 * HOUR);
     kit_sleep(FILCH_MS(800)); /* from then on, whoever frees futures also gives memory back */
@@ -63,7 +62,7 @@ Test(races, cleanup_in_shutdown_now_may_wait_for_tasks_queued_behind_it)
 {
     pool = POOL(.core_workers = 1);
     group = create_group(pool, 0);
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     filch_future_release(SUBMIT(pool, .call = echo, .cleanup = destroy_group));
     OK(filch_group_execute(group, kit_arrive, &ran));
 
@@ -166,16 +165,16 @@ Test(races, producer_blocked_by_its_group_does_not_take_anothers_turn)
     group = create_group(pool, 0);
     filch_group_set_capacity(group, 1);
     filch_future *distant = SUBMIT(pool, .call = echo, .group = group, .delay = HOUR);
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     OK(filch_execute(pool, kit_arrive, &ran));
 
     /* The pauses only make the order likely in which it went wrong. */
     pthread_t first = kit_spawn(add_member, NULL);
     KIT_AWAIT(stats_of(pool).rejected == 1);
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
     pthread_t second = kit_spawn(add_task, NULL);
     KIT_AWAIT(stats_of(pool).rejected == 2);
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
 
     kit_open(&gate);
     kit_await(&finished, 1);
@@ -205,7 +204,7 @@ Test(races, new_member_wakes_the_only_worker_though_a_ticket_is_queued)
     group = create_group(pool, 1);
     OK(filch_execute(pool, wait_for_serial_group, prerequisite));
     kit_await(&ran, 1);
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
 
     add_member(NULL);
     kit_await(&ran, 2);
@@ -221,12 +220,6 @@ static void stop_at_gate(void *ctx, unsigned index)
     (void)ctx;
     (void)index;
     kit_pass(&gate);
-}
-
-static void end_thread(void *arg)
-{
-    (void)arg;
-    pthread_exit(NULL);
 }
 
 Test(races, worker_that_a_task_ended_is_no_searcher_in_its_stop_hook)
@@ -258,7 +251,7 @@ static int poll_for_interruption(void *arg, void **value)
     (void)value;
     int fd = filch_interrupt_fd();
     kit_arrive(&ran);
-    CHECK(is_readable(fd, KIT_PATIENCE / FILCH_MS(1)));
+    CHECK(kit_readable(fd, KIT_PATIENCE / FILCH_MS(1)));
     return 0;
 }
 
@@ -304,12 +297,6 @@ Test(races, shutdown_cancels_a_periodic_task_that_awaits_prerequisites)
     OK(filch_pool_destroy(other));
 }
 
-static void open_gate(void *arg)
-{
-    (void)arg;
-    kit_open(&gate);
-}
-
 /* The gate opens only once a spare stands in, and so after the waiter has looked at every member.
  */
 static void wait_for_long_chain(void *prerequisite)
@@ -322,7 +309,7 @@ static void wait_for_long_chain(void *prerequisite)
         last = next;
     }
     filch_future_release(last);
-    OK(filch_execute(pool, open_gate, NULL));
+    OK(filch_execute(pool, open_gate, &gate));
     destroy_group(NULL);
 }
 

@@ -5,9 +5,11 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -154,10 +156,7 @@ void kit_jitter(kit_rng *rng)
 
 kit_ledger kit_ledger_create(size_t size)
 {
-    kit_ledger ledger = {calloc(size, sizeof(kit_entry)), size};
-    if (!ledger.entries)
-        fail(KIT_HERE, "out of memory");
-    return ledger;
+    return (kit_ledger){kit_allocate(size, sizeof(kit_entry)), size};
 }
 
 void kit_record(void *entry, kit_fate fate)
@@ -239,6 +238,30 @@ void kit_join(pthread_t thread)
         fail(KIT_HERE, "cannot join a thread");
 }
 
+struct member {
+    pthread_t thread;
+    void (*body)(unsigned number);
+    unsigned number;
+};
+
+static void run_member(void *arg)
+{
+    struct member *member = arg;
+    member->body(member->number);
+}
+
+void kit_in_threads(unsigned count, void (*body)(unsigned number))
+{
+    struct member *members = kit_allocate(count, sizeof *members);
+    for (unsigned i = 0; i < count; i++) {
+        members[i] = (struct member){.body = body, .number = i};
+        members[i].thread = kit_spawn(run_member, &members[i]);
+    }
+    for (unsigned i = 0; i < count; i++)
+        kit_join(members[i].thread);
+    free(members);
+}
+
 unsigned kit_threads(void)
 {
     unsigned count = 0;
@@ -260,6 +283,43 @@ size_t kit_rss(void)
     fclose(statm);
     strtoull(line, &resident, 10);
     return strtoull(resident, NULL, 10) * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static size_t marked_rss;
+
+void kit_mark_rss(void)
+{
+    marked_rss = kit_rss();
+}
+
+int64_t kit_rss_growth(void)
+{
+    return (int64_t)kit_rss() - (int64_t)marked_rss;
+}
+
+long kit_sleeps(void)
+{
+    struct rusage usage;
+    if (getrusage(RUSAGE_SELF, &usage) != 0)
+        fail(KIT_HERE, "cannot read the usage");
+    return usage.ru_nvcsw;
+}
+
+void *kit_allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+    if (!memory)
+        fail(KIT_HERE, "out of memory");
+    return memory;
+}
+
+bool kit_readable(int fd, int timeout_ms)
+{
+    struct pollfd watched = {.fd = fd, .events = POLLIN};
+    bool is_ready = poll(&watched, 1, timeout_ms) == 1;
+    if (fd < 0 || (is_ready && watched.revents != POLLIN))
+        fail(KIT_HERE, "the descriptor is not valid");
+    return is_ready;
 }
 
 bool kit_instrumented(void)

@@ -1,6 +1,6 @@
 /*
- * What the tests share. Every struct starts zeroed. A wait that outlasts KIT_PATIENCE says where it
- * was and aborts, which fails the test from any thread.
+ * The part of the kit that needs neither filch nor Criterion. Every struct starts zeroed. A wait
+ * that outlasts KIT_PATIENCE says where it was and aborts, which fails the test from any thread.
  */
 #ifndef FILCH_TESTS_KIT_H
 #define FILCH_TESTS_KIT_H
@@ -22,8 +22,10 @@
 #define KIT_SANITIZED 0
 #endif
 
-/* Nanoseconds that a test waits for something that must happen. */
+/* Nanoseconds that a test waits for something that must happen. Define it lower to study a hang. */
+#ifndef KIT_PATIENCE
 #define KIT_PATIENCE INT64_C(30000000000)
+#endif
 /* Seconds, for TestSuite(name, .timeout = KIT_TIMEOUT). */
 #define KIT_TIMEOUT 120
 
@@ -37,6 +39,8 @@
 int64_t kit_now(void);
 /* To let time pass, or to give something that must not happen its chance. Never to synchronise. */
 void kit_sleep(int64_t time);
+/* Long enough for something that must not happen to have its chance. */
+#define KIT_MOMENT INT64_C(15000000)
 
 /* Polls until condition holds. */
 #define KIT_AWAIT(condition)                                                                       \
@@ -121,12 +125,23 @@ kit_totals kit_ledger_close_at(kit_ledger *ledger, const char *where);
 
 pthread_t kit_spawn(void (*run)(void *), void *arg);
 void kit_join(pthread_t thread);
+/* Runs body on count new threads, giving each its number, and waits for them. */
+void kit_in_threads(unsigned count, void (*body)(unsigned number));
 /* A sanitizer's and an emulator's count too, and a joined thread may linger for a moment. */
 unsigned kit_threads(void);
 /* Resident bytes. */
 size_t kit_rss(void);
+/* Resident bytes gained since kit_mark_rss(). */
+int64_t kit_rss_growth(void);
+void kit_mark_rss(void);
 /* Nanoseconds of CPU that all threads have used. */
 int64_t kit_cpu_time(void);
+/* Times that all threads have gone to sleep. */
+long kit_sleeps(void);
+/* calloc() that cannot fail. */
+void *kit_allocate(size_t count, size_t size);
+/* Waits up to timeout_ms. Aborts if fd is negative, or reports anything but input. */
+bool kit_readable(int fd, int timeout_ms);
 
 /* True under a sanitizer or an emulator, where memory use says nothing about filch. */
 bool kit_instrumented(void);

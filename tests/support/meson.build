@@ -11,12 +11,26 @@ endif
 test_support = static_library('test-support', 'criterion_qemu.c', 'criterion_tsan.c', 'kit.c',
   c_args: emulator_args)
 
-# Linked whole, for it overrides C library calls that only Criterion makes.
+# It calls whichever build of filch the program links.
+test_helpers = static_library('test-helpers',
+  'check.c', 'pools.c', 'probe.c', 'scene.c', 'tasks.c', 'trail.c',
+  include_directories: public_include,
+  dependencies: criterion_dep.partial_dependency(compile_args: true))
+
+# test_support is linked whole, for it overrides C library calls that only Criterion makes.
 # Tests include shared helpers as "support/name.h".
 test_support_dep = declare_dependency(
   link_whole: test_support,
+  link_with: test_helpers,
   include_directories: include_directories('..'),
   dependencies: [criterion_dep, threads_dep])
+
+# For whole programs, without Criterion. The sources take the flags of each program.
+kit_dep = declare_dependency(
+  sources: files('kit.c'),
+  include_directories: [include_directories('..'), public_include],
+  dependencies: threads_dep)
+check_dep = declare_dependency(sources: files('check.c'))
 
 # With a sanitizer's default options Criterion exits 0 after a report. Prove that ours do not.
 planted_faults = {

@@ -1,5 +1,5 @@
 /* Cancelling, interrupting, and the other ways for a task with a future never to run. */
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(cancel, .timeout = KIT_TIMEOUT);
 
@@ -7,7 +7,7 @@ TEST_BACKLOGS(cancel, a_queued_task_is_over_at_once)
 {
     filch_pool *pool = roomy_pool(queue, 1);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     struct probe ahead = {0}, probe = {0};
     filch_future_release(PROBE(pool, &ahead));
     filch_future *future = PROBE(pool, &probe);
@@ -40,7 +40,7 @@ TEST_QUEUES(cancel, a_running_task_is_over_only_when_it_returns)
         EQ(filch_future_cancel(future, interrupt), FILCH_CANCEL_RUNNING);
         /* A plain cancel cannot be upgraded. */
         EQ(filch_future_cancel(future, true), FILCH_CANCEL_TOO_LATE);
-        EQ(filch_future_get(future, MOMENT, NULL), FILCH_ETIMEDOUT);
+        EQ(filch_future_get(future, KIT_MOMENT, NULL), FILCH_ETIMEDOUT);
         CHECK(!filch_future_done(future));
 
         kit_open(&gate);
@@ -69,12 +69,12 @@ static int poll_interrupt_fd(void *polling, void **value)
 {
     (void)value;
     int fd = filch_interrupt_fd();
-    CHECK(fd >= 0 && !is_readable(fd, 0));
+    CHECK(fd >= 0 && !kit_readable(fd, 0));
     kit_arrive(polling);
-    CHECK(is_readable(fd, KIT_PATIENCE / FILCH_MS(1)));
+    CHECK(kit_readable(fd, KIT_PATIENCE / FILCH_MS(1)));
     CHECK(filch_interrupted());
     EQ(filch_sleep(HOUR), FILCH_EINTR);
-    CHECK(filch_interrupted() && is_readable(fd, 0));
+    CHECK(filch_interrupted() && kit_readable(fd, 0));
     return 0;
 }
 
@@ -99,7 +99,7 @@ Test(cancel, frees_a_place_anywhere_in_a_full_queue)
 {
     filch_pool *pool = POOL(.core_workers = 1, .queue_capacity = 3);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     atomic_size_t ran = 0;
     filch_future *queued[3];
     for (int i = 0; i < 3; i++)
@@ -126,10 +126,10 @@ Test(cancel, lets_a_blocked_submitter_in)
 {
     filch_pool *pool = POOL(.core_workers = 1, .queue_capacity = 1, .reject = FILCH_REJECT_BLOCK);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     filch_future *queued = SUBMIT(pool, .call = echo);
     pthread_t submitter = kit_spawn(submit_and_forget, pool);
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
     EQ(stats_of(pool).accepted, 2);
     EQ(filch_future_cancel(queued, false), FILCH_CANCEL_REMOVED);
     kit_join(submitter);
@@ -142,7 +142,7 @@ Test(cancel, lets_a_blocked_submitter_in)
 static void forbid_notice(void *ctx, filch_run_fn *run, void *arg)
 {
     (void)ctx, (void)run, (void)arg;
-    fail_check("hooks.dropped is for plain tasks only: this", 0, 0);
+    check_fail(KIT_HERE, "was reached, but hooks.dropped is for plain tasks only");
 }
 
 TEST_BACKLOGS(cancel, shutdown_now_settles_every_waiting_task)
@@ -185,7 +185,7 @@ static void saturate(struct saturated *state, filch_reject reject, filch_hooks h
 {
     hooks.dropped = forbid_notice;
     state->pool = POOL(.core_workers = 1, .queue_capacity = 1, .reject = reject, .hooks = hooks);
-    occupy(state->pool, &state->gate);
+    occupy(state->pool, &state->gate, 1);
     state->queued = PROBE(state->pool, &state->old);
 }
 
@@ -257,7 +257,7 @@ Test(cancel, a_task_passed_to_another_pool_shares_its_fate_there)
     for (enum fate fate = RUN; fate <= REFUSED; fate++) {
         filch_pool *overflow = POOL(.core_workers = 1, .hooks.dropped = forbid_notice);
         kit_gate gate = {0};
-        occupy(overflow, &gate);
+        occupy(overflow, &gate, 1);
         struct saturated state = {0};
         saturate(&state, FILCH_REJECT_CUSTOM, (filch_hooks){.ctx = overflow, .reject = pass_on});
         if (fate == REFUSED)

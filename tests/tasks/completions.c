@@ -1,7 +1,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(completions, .timeout = KIT_TIMEOUT);
 
@@ -55,9 +55,9 @@ Test(completions, an_empty_queue_waits_its_full_limit)
     EQ(filch_completions_take(ready, 0, NULL), FILCH_EINVAL);
     EQ(filch_completions_take(ready, INT64_MIN, &future), FILCH_ETIMEDOUT);
     int64_t start = kit_now();
-    EQ(filch_completions_take(ready, MOMENT, &future), FILCH_ETIMEDOUT);
-    LE(MOMENT, kit_now() - start);
-    CHECK(!is_readable(filch_completions_fd(ready), 0));
+    EQ(filch_completions_take(ready, KIT_MOMENT, &future), FILCH_ETIMEDOUT);
+    LE(KIT_MOMENT, kit_now() - start);
+    CHECK(!kit_readable(filch_completions_fd(ready), 0));
     filch_completions_destroy(ready);
 }
 
@@ -85,11 +85,11 @@ Test(completions, the_descriptor_is_readable_while_a_future_waits)
         settle(pool, ready, 3);
         int fd = filch_completions_fd(ready);
         for (int i = 0; i < 3; i++) {
-            CHECK(is_readable(fd, 0));
+            CHECK(kit_readable(fd, 0));
             OK(take_expecting(ready, NULL));
         }
         EQ(take_all(ready), 0);
-        CHECK(!is_readable(fd, 0));
+        CHECK(!kit_readable(fd, 0));
     }
     filch_completions_destroy(ready);
     OK(filch_pool_destroy(pool));
@@ -144,7 +144,7 @@ TEST_QUEUES(completions, poll_and_epoll_miss_none)
             for (; sent < total && sent < taken + 3; sent++)
                 filch_future_release(SUBMIT(pool, .call = echo, .completions = ready));
             if (way == POLL)
-                CHECK(is_readable(filch_completions_fd(ready), KIT_PATIENCE / FILCH_MS(1)));
+                CHECK(kit_readable(filch_completions_fd(ready), KIT_PATIENCE / FILCH_MS(1)));
             else
                 EQ(events_within(epoll, KIT_PATIENCE), 1);
         }

@@ -2,7 +2,7 @@
 #include <malloc.h>
 #include <string.h>
 
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(costs, .timeout = KIT_TIMEOUT);
 
@@ -10,32 +10,25 @@ TestSuite(costs, .timeout = KIT_TIMEOUT);
 /* Stacks, caches and the first blocks of queues. */
 #define SLACK (4 << 20)
 
-static int64_t baseline;
-
-static int64_t growth(void)
-{
-    return (int64_t)kit_rss() - baseline;
-}
-
 /* Resident before the baseline is taken, so that it is not charged to filch. */
 static void *resident_array(size_t count)
 {
-    void **array = allocate(count, sizeof *array);
+    void **array = kit_allocate(count, sizeof *array);
     memset(array, 1, count * sizeof *array);
     return array;
 }
 
-static void await_return(void)
+static void await_return(int64_t most_kept)
 {
     int64_t idle_since = kit_now();
-    while (growth() > SLACK && kit_now() - idle_since < FILCH_SEC(5))
-        kit_sleep(MOMENT);
-    LE(growth(), SLACK);
+    while (kit_rss_growth() > most_kept && kit_now() - idle_since < FILCH_SEC(5))
+        kit_sleep(KIT_MOMENT);
+    LE(kit_rss_growth(), most_kept);
 }
 
 static void submit_and_cancel(filch_pool *pool, const filch_task *task)
 {
-    baseline = (int64_t)kit_rss();
+    kit_mark_rss();
     for (int i = 0; i < MILLION; i++) {
         filch_future *future = submit_task(pool, task);
         cancel_and_release(future);
@@ -46,15 +39,15 @@ TEST_BACKLOGS(costs, cancelled_tasks_behind_a_blocked_worker)
 {
     filch_pool *pool = roomy_pool(queue, 1);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     submit_and_cancel(pool, &(filch_task){.call = echo});
-    LE(growth(), SLACK);
+    LE(kit_rss_growth(), SLACK);
 
     OK(filch_submit(pool, echo, NULL, NULL));
     submit_and_cancel(pool, &(filch_task){.call = echo});
-    LE(growth() / MILLION, 159);
+    LE(kit_rss_growth() / MILLION, 159);
     kit_open(&gate);
-    await_return();
+    await_return(SLACK);
     OK(filch_pool_destroy(pool));
 }
 
@@ -63,12 +56,12 @@ Test(costs, cancelled_members_behind_a_blocked_worker)
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 1);
     filch_group *group = create_group(pool, 0);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     submit_and_cancel(pool, &(filch_task){.call = echo, .group = group});
-    LE(growth() / MILLION, 159);
+    LE(kit_rss_growth() / MILLION, 159);
     kit_open(&gate);
     OK(filch_group_destroy(group));
-    await_return();
+    await_return(SLACK);
     OK(filch_pool_destroy(pool));
 }
 
@@ -76,16 +69,16 @@ Test(costs, futures_go_back_after_a_burst)
 {
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
     filch_future **futures = resident_array(MILLION);
-    baseline = (int64_t)kit_rss();
+    kit_mark_rss();
     for (int i = 0; i < MILLION; i++)
         futures[i] = SUBMIT(pool, .call = echo);
     /* The workers are asleep by the time that the futures are released. */
     OK(filch_pool_wait_idle(pool, FILCH_FOREVER));
-    kit_sleep(MOMENT);
-    LE(4 * SLACK, growth());
+    kit_sleep(KIT_MOMENT);
+    LE(4 * SLACK, kit_rss_growth());
     for (int i = 0; i < MILLION; i++)
         OK(JOIN(futures[i]));
-    await_return();
+    await_return(SLACK);
     OK(filch_pool_destroy(pool));
     free(futures);
 }
@@ -94,13 +87,13 @@ Test(costs, futures_that_outlive_their_pool_go_back_too)
 {
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
     filch_future **futures = resident_array(MILLION);
-    baseline = (int64_t)kit_rss();
+    kit_mark_rss();
     for (int i = 0; i < MILLION; i++)
         futures[i] = SUBMIT(pool, .call = echo);
     OK(filch_pool_destroy(pool));
     for (int i = 0; i < MILLION; i++)
         OK(JOIN(futures[i]));
-    await_return();
+    await_return(SLACK);
     free(futures);
 }
 
@@ -109,16 +102,16 @@ Test(costs, a_timer_is_small_and_goes_back_whatever_its_deadline)
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
     const size_t count = kit_scale(MILLION);
     filch_future **timers = resident_array(count);
-    baseline = (int64_t)kit_rss();
+    kit_mark_rss();
     for (size_t i = 0; i < count; i++)
         OK(filch_schedule(pool, echo, NULL, i % 2 ? FILCH_FOREVER : HOUR + FILCH_MS(i),
                           &timers[i]));
-    kit_sleep(MOMENT);
-    LE(growth() / count, 159);
+    kit_sleep(KIT_MOMENT);
+    LE(kit_rss_growth() / count, 159);
     for (size_t i = 0; i < count; i++) {
         cancel_and_release(timers[i]);
     }
-    await_return();
+    await_return(SLACK);
     OK(filch_pool_destroy(pool));
     free(timers);
 }
@@ -126,7 +119,7 @@ Test(costs, a_timer_is_small_and_goes_back_whatever_its_deadline)
 Test(costs, timeouts_and_dependencies_go_back)
 {
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
-    baseline = (int64_t)kit_rss();
+    kit_mark_rss();
     filch_future *root = SUBMIT(pool, .call = echo, .delay = HOUR);
     for (int i = 0; i < MILLION / 5; i++)
         filch_future_release(
@@ -134,7 +127,7 @@ Test(costs, timeouts_and_dependencies_go_back)
     CHECK(filch_future_reschedule(root, 0));
     OK(JOIN(root));
     KIT_AWAIT(stats_of(pool).completed == MILLION / 5 + 1);
-    await_return();
+    await_return(SLACK);
     OK(filch_pool_destroy(pool));
 }
 
@@ -144,15 +137,14 @@ Test(costs, a_hundred_thousand_serial_groups_are_small_at_rest)
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
     filch_group **groups = resident_array(count);
     atomic_size_t ran = 0;
-    baseline = (int64_t)kit_rss();
+    kit_mark_rss();
     for (size_t i = 0; i < count; i++)
         groups[i] = create_group(pool, 1);
     for (size_t i = 0; i < 4 * count; i++)
         OK(filch_group_execute(groups[i % count], count_run, &ran));
     OK(filch_pool_wait_idle(pool, FILCH_FOREVER));
     EQ(ran, 4 * count);
-    baseline += (int64_t)count * 255 - SLACK;
-    await_return();
+    await_return((int64_t)count * 255);
     for (size_t i = 0; i < count; i++)
         OK(filch_group_destroy(groups[i]));
     OK(filch_pool_destroy(pool));
@@ -203,19 +195,19 @@ Test(costs, a_distant_deadline_and_cancels_wake_almost_nobody)
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
     OK(JOIN(SUBMIT(pool, .call = echo, .delay = 1)));
     filch_future *distant = SUBMIT(pool, .call = echo, .delay = HOUR);
-    long before = sleeps_so_far();
+    long before = kit_sleeps();
     kit_sleep(FILCH_MS(300));
-    LE(sleeps_so_far() - before, 10);
+    LE(kit_sleeps() - before, 10);
 
     const long pairs = 200000;
     int64_t start = kit_now();
-    before = sleeps_so_far();
+    before = kit_sleeps();
     for (long i = 0; i < pairs; i++) {
         cancel_and_release(SUBMIT(pool, .call = echo, .delay = FILCH_SEC(600)));
         CHECK(filch_future_reschedule(distant, HOUR));
     }
     /* Twice the promised wake-ups, for a woken thread may sleep again in the kernel. */
-    LE(sleeps_so_far() - before, 2 * (pairs / 1024 + (kit_now() - start) / FILCH_SEC(1)) + 10);
+    LE(kit_sleeps() - before, 2 * (pairs / 1024 + (kit_now() - start) / FILCH_SEC(1)) + 10);
     cancel_and_release(distant);
     OK(filch_pool_destroy(pool));
 }

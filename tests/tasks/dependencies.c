@@ -1,4 +1,4 @@
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(dependencies, .timeout = KIT_TIMEOUT);
 
@@ -19,13 +19,13 @@ TEST_QUEUES(dependencies, a_task_waits_for_all_and_holds_no_worker)
 
     kit_open(&gates[0]);
     OK(JOIN(SUBMIT(pool, .call = echo)));
-    EQ(filch_future_get(future, MOMENT, NULL), FILCH_ETIMEDOUT);
+    EQ(filch_future_get(future, KIT_MOMENT, NULL), FILCH_ETIMEDOUT);
     OK(filch_pool_wait_idle(pool, KIT_PATIENCE));
     EQ(stats_of(pool).scheduled, 1);
     EQ(CLEANUPS(&needs[0]), 0);
 
     filch_pool_shutdown(pool);
-    EQ(filch_pool_await_termination(pool, MOMENT), FILCH_ETIMEDOUT);
+    EQ(filch_pool_await_termination(pool, KIT_MOMENT), FILCH_ETIMEDOUT);
     kit_open(&gates[1]);
     OK(filch_pool_destroy(pool));
     OK(filch_pool_destroy(other));
@@ -79,12 +79,12 @@ TEST_QUEUES(dependencies, a_delay_counts_from_the_last_prerequisite)
     kit_gate gate = {0};
     struct probe probe = {0};
     filch_future *need = SUBMIT(pool, .call = kit_pass_call, .arg = &gate);
-    filch_future *future = PROBE(pool, &probe, AFTER(need), .delay = MOMENT);
-    kit_sleep(MOMENT);
+    filch_future *future = PROBE(pool, &probe, AFTER(need), .delay = KIT_MOMENT);
+    kit_sleep(KIT_MOMENT);
     int64_t opened_at = kit_now();
     kit_open(&gate);
     OK(JOIN(future));
-    LE(opened_at + MOMENT, probe.started_at);
+    LE(opened_at + KIT_MOMENT, probe.started_at);
     OK(JOIN(need));
     OK(filch_pool_destroy(pool));
 }
@@ -96,7 +96,7 @@ Test(dependencies, take_no_capacity_and_are_never_evicted)
     filch_future *done = SUBMIT(pool, .call = echo);
     OK(filch_future_get(done, FILCH_FOREVER, NULL));
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     atomic_size_t ran = 0;
     for (int i = 0; i < 10; i++)
         filch_future_release(SUBMIT(pool, .call = count_call, .arg = &ran, AFTER(done)));
@@ -225,7 +225,7 @@ static filch_future *chain(filch_pool *pool, struct tally *tally, filch_future *
 
 static filch_future *fan(filch_pool *pool, struct tally *tally, filch_future *root, size_t size)
 {
-    filch_future **ribs = allocate(size, sizeof *ribs);
+    filch_future **ribs = kit_allocate(size, sizeof *ribs);
     for (size_t i = 0; i < size; i++)
         ribs[i] = node(pool, tally, &root, 1);
     filch_future *end = node(pool, tally, ribs, size);

@@ -1,5 +1,5 @@
 /* filch_join(). */
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(forks, .timeout = KIT_TIMEOUT);
 
@@ -80,8 +80,8 @@ Test(forks, are_no_tasks_and_run_on_a_full_or_stopped_pool)
     EQ(hooked + stats.accepted + stats.completed + stats.queued, 0);
 
     kit_gate gate = {0};
-    occupy(pool, &gate);
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
+    occupy(pool, &gate, 1);
     filch_future *queued = SUBMIT(pool, .call = echo);
     recurse(pool);
     CHECK(!filch_future_done(queued));

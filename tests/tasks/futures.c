@@ -2,7 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(futures, .timeout = KIT_TIMEOUT);
 
@@ -158,7 +158,7 @@ TEST_QUEUES(futures, every_waiter_sees_the_outcome)
     pthread_t waiters[8];
     for (size_t i = 0; i < KIT_LENGTH(waiters); i++)
         waiters[i] = kit_spawn(expect_error_five, filch_future_retain(future));
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
     kit_open(&gate);
     for (size_t i = 0; i < KIT_LENGTH(waiters); i++)
         kit_join(waiters[i]);
@@ -243,26 +243,20 @@ TEST_QUEUES(futures, the_worker_is_free_and_counted_before_done)
     OK(filch_pool_destroy(pool));
 }
 
-static int exit_thread(void *arg, void **value)
-{
-    (void)value;
-    pthread_exit(arg);
-}
-
 TEST_QUEUES(futures, ending_the_thread_is_a_failure)
 {
     filch_pool *pool = POOL(.queue = queue, .core_workers = 1);
     kit_latch cleaned = {0};
     filch_outcome outcome =
-        outcome_of(SUBMIT(pool, .call = exit_thread, .arg = &cleaned, .cleanup = kit_arrive));
+        outcome_of(SUBMIT(pool, .call = end_thread_call, .arg = &cleaned, .cleanup = kit_arrive));
     EQ(outcome.status, FILCH_EFAILED);
     EQ(outcome.error, -1);
 
     filch_group *serial = create_group(pool, 1);
-    EQ(JOIN(SUBMIT(pool, .call = exit_thread, .group = serial)), FILCH_EFAILED);
+    EQ(JOIN(SUBMIT(pool, .call = end_thread_call, .group = serial)), FILCH_EFAILED);
     OK(JOIN(SUBMIT(pool, .call = echo, .group = serial)));
     EQ(filch_group_wait(serial, FILCH_FOREVER, NULL), FILCH_EFAILED);
-    EQ(JOIN(SUBMIT(pool, .call = exit_thread, .repeat = FILCH_FIXED_RATE, .period = 1)),
+    EQ(JOIN(SUBMIT(pool, .call = end_thread_call, .repeat = FILCH_FIXED_RATE, .period = 1)),
        FILCH_EFAILED);
     EQ(stats_of(pool).failed, 3);
     OK(filch_group_destroy(serial));

@@ -1,6 +1,6 @@
 #include <sched.h>
 
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(groups, .timeout = KIT_TIMEOUT);
 
@@ -34,13 +34,13 @@ TEST_QUEUES(groups, wait_covers_members_and_cleanups_but_nothing_else)
     filch_pool *pool = roomy_pool(queue, 3);
     filch_group *group = create_group(pool, 0);
     kit_gate outsider = {0}, gate = {0};
-    occupy(pool, &outsider);
+    occupy(pool, &outsider, 1);
     struct probe slow = {.gate = &gate}, delayed = {0};
     enlist(pool, group, &slow);
     int64_t start = kit_now();
-    EQ(filch_group_wait(group, MOMENT, NULL), FILCH_ETIMEDOUT);
-    LE(MOMENT, kit_now() - start);
-    filch_future *future = PROBE(pool, &delayed, .group = group, .delay = MOMENT);
+    EQ(filch_group_wait(group, KIT_MOMENT, NULL), FILCH_ETIMEDOUT);
+    LE(KIT_MOMENT, kit_now() - start);
+    filch_future *future = PROBE(pool, &delayed, .group = group, .delay = KIT_MOMENT);
     kit_open(&gate);
     OK(filch_group_wait(group, FILCH_FOREVER, NULL));
     EQ(CLEANUPS(&slow), 1);
@@ -139,7 +139,7 @@ TEST_BACKLOGS(groups, cancel_drops_interrupts_and_refuses_until_reset)
         for (size_t i = 0; i < KIT_LENGTH(waiting); i++)
             JOIN_DROPPED(waiting[i], &probes[i]);
         EQ(filch_submit_task(pool, &PROBE_TASK(&probes[3], .group = group), NULL), FILCH_ECANCELED);
-        EQ(filch_group_wait(group, MOMENT, NULL), FILCH_ETIMEDOUT);
+        EQ(filch_group_wait(group, KIT_MOMENT, NULL), FILCH_ETIMEDOUT);
         kit_open(&gate);
         EQ(JOIN(future), FILCH_ECANCELED);
         EQ(filch_group_wait(group, FILCH_FOREVER, NULL), FILCH_ECANCELED);
@@ -187,7 +187,7 @@ TEST_BACKLOGS(groups, a_held_member_holds_no_worker)
         OK(filch_group_execute(group, kit_pass, &gate));
     kit_await(&gate.entered, 2);
     OK(JOIN(SUBMIT(pool, .call = echo)));
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
     EQ(kit_arrivals(&gate.entered), 2);
     EQ(stats_of(pool).active, 2);
     EQ(stats_of(pool).queued, 8);
@@ -467,7 +467,7 @@ Test(groups, discard_oldest_evicts_a_queued_member_and_passes_over_one_that_hold
     filch_future *done = SUBMIT(pool, .call = echo);
     OK(filch_future_get(done, FILCH_FOREVER, NULL));
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
 
     atomic_size_t dependents = 0, members = 0, newcomers = 0;
     filch_task dependent = {

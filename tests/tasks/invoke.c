@@ -1,4 +1,4 @@
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(invoke, .timeout = KIT_TIMEOUT);
 
@@ -124,7 +124,7 @@ static void run_a_loser_ourselves(filch_pool *pool)
     struct batch batch = {.probes[0].until_interrupted = true,
                           .tasks[0].call = free_other_worker_and_stall};
     for (int i = 1; i < COUNT; i++)
-        batch.tasks[i].delay = MOMENT;
+        batch.tasks[i].delay = KIT_MOMENT;
     OK(any(pool, &batch, FILCH_FOREVER));
     EQ(batch.outcomes[0].status, FILCH_ECANCELED);
     CHECK(batch.probes[0].interrupted && pthread_equal(batch.probes[0].thread, pthread_self()));
@@ -135,7 +135,7 @@ TEST_BACKLOGS(invoke, any_interrupts_a_loser_that_the_waiter_runs)
 {
     filch_pool *pool = roomy_pool(queue, 2);
     keeps_other_worker = (kit_gate){0};
-    occupy(pool, &keeps_other_worker);
+    occupy(pool, &keeps_other_worker, 1);
     on_worker(pool, run_a_loser_ourselves);
     OK(filch_pool_destroy(pool));
 }
@@ -143,7 +143,7 @@ TEST_BACKLOGS(invoke, any_interrupts_a_loser_that_the_waiter_runs)
 TEST_QUEUES(invoke, a_timeout_cancels_and_outlasts_the_unfinished)
 {
     filch_pool *pool = roomy_pool(queue, 2);
-    const int64_t limits[] = {INT64_MIN, 0, MOMENT};
+    const int64_t limits[] = {INT64_MIN, 0, KIT_MOMENT};
     for (size_t i = 0; i < 2 * KIT_LENGTH(limits); i++) {
         struct batch batch = stalled();
         int64_t start = kit_now();
@@ -158,7 +158,7 @@ Test(invoke, a_refusal_cancels_what_was_submitted)
 {
     filch_pool *pool = POOL(.core_workers = 1, .queue_capacity = 2);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     for (int i = 0; i < 4; i++) {
         if (i == 2)
             filch_pool_shutdown(pool);
@@ -197,7 +197,7 @@ TEST_BACKLOGS(invoke, shutdown_now_ends_the_wait)
     for (int i = 0; i < 2; i++) {
         filch_pool *pool = roomy_pool(queue, 1);
         kit_gate gate = {0};
-        occupy(pool, &gate);
+        occupy(pool, &gate, 1);
         pthread_t stopper = kit_spawn(stop_once_queued, pool);
         struct batch batch = {0};
         EQ((i ? any : all)(pool, &batch, FILCH_FOREVER), i ? FILCH_EFAILED : FILCH_OK);
@@ -213,7 +213,7 @@ Test(invoke, any_stops_submitting_after_a_success)
     filch_pool *pool =
         POOL(.queue = FILCH_QUEUE_HANDOFF, .core_workers = 1, .reject = FILCH_REJECT_CALLER_RUNS);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     struct batch batch = {.probes[0].error = 1};
     OK(any(pool, &batch, FILCH_FOREVER));
     EQ(batch.winner, 1);
@@ -246,8 +246,8 @@ Test(invoke, bad_and_empty_input_runs_nothing)
 static void invoke_many(filch_pool *pool)
 {
     const size_t count = kit_scale(50000);
-    filch_task *tasks = allocate(count, sizeof *tasks);
-    filch_outcome *outcomes = allocate(count, sizeof *outcomes);
+    filch_task *tasks = kit_allocate(count, sizeof *tasks);
+    filch_outcome *outcomes = kit_allocate(count, sizeof *outcomes);
     for (size_t i = 0; i < count; i++)
         tasks[i] = (filch_task){.call = echo, .arg = &tasks[i]};
     OK(filch_invoke_all(pool, tasks, count, FILCH_FOREVER, outcomes));

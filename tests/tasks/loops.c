@@ -1,7 +1,7 @@
 /* filch_parallel_for() and filch_parallel_reduce(). */
 #include <string.h>
 
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(loops, .timeout = KIT_TIMEOUT);
 
@@ -20,7 +20,7 @@ static void cover_all_shapes(filch_pool *pool)
     const size_t counts[] = {0, 1, 2, 3, 63, 64, 65, 1000, 20011};
     const size_t grains[] = {0, 1, 7, 1000, SIZE_MAX};
     for (size_t c = 0; c < KIT_LENGTH(counts); c++) {
-        unsigned char *visits = allocate(counts[c] + 1, 1);
+        unsigned char *visits = kit_allocate(counts[c] + 1, 1);
         for (size_t g = 0; g < KIT_LENGTH(grains); g++)
             OK(FOR(pool, .count = counts[c], .grain = grains[g], .body = visit, .arg = visits));
         for (size_t i = 0; i <= counts[c]; i++)
@@ -38,7 +38,7 @@ TEST_QUEUES(loops, cover_each_index_once_in_any_state)
         EQ(stats_of(pool).accepted, 1);
         kit_gate gate = {0};
         for (unsigned i = 0; i < workers; i++)
-            occupy(pool, &gate);
+            occupy(pool, &gate, 1);
         cover_all_shapes(pool);
         kit_open(&gate);
         filch_pool_shutdown_now(pool);
@@ -355,7 +355,7 @@ Test(loops, a_body_that_was_always_tiny_still_covers_every_index)
         LARGE = 100000
     };
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
-    unsigned char *visits = allocate(LARGE, 1);
+    unsigned char *visits = kit_allocate(LARGE, 1);
     for (int run = 0; run < RUNS; run++)
         OK(FOR(pool, .count = run == RUNS / 2 ? LARGE : TINY, .body = visit, .arg = visits));
     for (size_t i = 0; i < LARGE; i++)

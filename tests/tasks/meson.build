@@ -1,7 +1,3 @@
-task_fixture = declare_dependency(
-  link_with: static_library('task-fixture', 'fixture.c',
-    dependencies: [filch_dep, test_support_dep.partial_dependency(includes: true), criterion_dep]))
-
 task_suites = {
   'futures': files('futures.c', 'cancel.c', 'waits.c', 'invoke.c', 'completions.c'),
   'groups': files('groups.c', 'dependencies.c'),
@@ -13,9 +9,9 @@ if plain_build
   task_suites += {'task-costs': files('costs.c')}
 endif
 foreach name, sources : task_suites
-  suites += {name: {'sources': sources, 'dependencies': [task_fixture]}}
+  suites += {name: {'sources': sources}}
 endforeach
-suites += {'wheel': {'sources': files('wheel.c', 'fixture.c'), 'internal': true}}
+suites += {'wheel': {'sources': files('wheel.c'), 'internal': true}}
 
 if get_option('b_sanitize').contains('address')
   test('use-after-release', find_program('../support/expect-failure'),

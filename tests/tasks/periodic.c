@@ -1,5 +1,5 @@
 /* Periodic tasks, and what a shutdown does to timers. */
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(periodic, .timeout = KIT_TIMEOUT);
 
@@ -224,7 +224,7 @@ TEST_QUEUES(periodic, shutdown_follows_the_pools_rule)
     for (int rule = FILCH_TIMERS_KEEP_DELAYED; rule <= FILCH_TIMERS_KEEP_ALL; rule++) {
         filch_pool *pool = POOL(.queue = queue, .core_workers = 1, .timers_on_shutdown = rule);
         kit_gate gate = {0};
-        occupy(pool, &gate);
+        occupy(pool, &gate, 1);
         struct probe beats = {0};
         filch_future *pending = SUBMIT(pool, .call = echo, .delay = HOUR);
         filch_future *repeating =
@@ -242,7 +242,7 @@ TEST_QUEUES(periodic, shutdown_follows_the_pools_rule)
         }
         EQ(JOIN(repeating), FILCH_ECANCELED);
         if (rule != FILCH_TIMERS_CANCEL_ALL) {
-            EQ(filch_pool_await_termination(pool, MOMENT), FILCH_ETIMEDOUT);
+            EQ(filch_pool_await_termination(pool, KIT_MOMENT), FILCH_ETIMEDOUT);
             CHECK(filch_future_reschedule(pending, FILCH_MS(1)));
         }
         EQ(JOIN(pending), rule == FILCH_TIMERS_CANCEL_ALL ? FILCH_ECANCELED : FILCH_OK);
@@ -287,7 +287,7 @@ TEST_QUEUES(periodic, a_running_one_ends_cancelled_after_either_shutdown)
 static int start_beat_late(void *future, void **value)
 {
     (void)value;
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
     *(filch_future **)future = SUBMIT(filch_current_pool(), .call = echo, .delay = HOUR,
                                       .repeat = FILCH_FIXED_DELAY, .period = HOUR);
     return 0;
@@ -301,7 +301,7 @@ TEST_QUEUES(periodic, destroy_cancels_them_under_any_rule)
         OK(filch_submit(pool, start_beat_late, &late, NULL));
         filch_future *frantic = SUBMIT(pool, .call = echo, .repeat = FILCH_FIXED_RATE, .period = 1);
         bool kept = rule != FILCH_TIMERS_CANCEL_ALL;
-        filch_future *one_shot = SUBMIT(pool, .call = echo, .delay = kept ? 2 * MOMENT : HOUR);
+        filch_future *one_shot = SUBMIT(pool, .call = echo, .delay = kept ? 2 * KIT_MOMENT : HOUR);
         OK(filch_pool_destroy(pool));
         CHECK(filch_future_done(late) && filch_future_done(frantic) && filch_future_done(one_shot));
         EQ(JOIN(late), FILCH_ECANCELED);

@@ -1,5 +1,5 @@
 /* Seeded races. Whatever the interleaving, each task has one fate, which all who ask agree on. */
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(stress, .timeout = KIT_TIMEOUT);
 
@@ -121,7 +121,7 @@ TEST_QUEUES(stress, cancel_against_start_finish_and_release)
     kit_rng rng = kit_rng_stream(queue);
     filch_pool *pool = roomy_pool(queue, 2);
     const size_t count = kit_scale(12000);
-    struct item *items = allocate(count, sizeof *items);
+    struct item *items = kit_allocate(count, sizeof *items);
     for (struct item *item = items; item < items + count; item++) {
         filch_task task = task_for(item, &rng);
         task.delay = kit_random(&rng, 4) ? 0 : 1;

@@ -1,7 +1,7 @@
 /* One-shot timers and timeouts. */
 #include <errno.h>
 
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(timers, .timeout = KIT_TIMEOUT);
 
@@ -30,14 +30,14 @@ TEST_BACKLOGS(timers, one_worker_runs_them_by_deadline_then_by_submission)
         filch_pool *pool = roomy_pool(queue, 1);
         kit_gate gate = {0};
         if (busy)
-            occupy(pool, &gate);
+            occupy(pool, &gate, 1);
         kit_rng rng = kit_rng_stream(queue);
         struct probe probes[300] = {0};
         struct {
             int64_t delay, earliest, latest;
         } due[KIT_LENGTH(probes)];
         for (size_t i = 0; i < KIT_LENGTH(probes); i++) {
-            due[i].delay = MOMENT + FILCH_MS(kit_random(&rng, 8));
+            due[i].delay = KIT_MOMENT + FILCH_MS(kit_random(&rng, 8));
             due[i].earliest = kit_now() + due[i].delay;
             OK(filch_schedule(pool, probe_call, &probes[i], due[i].delay, NULL));
             due[i].latest = kit_now() + due[i].delay;
@@ -59,7 +59,7 @@ Test(timers, no_delay_is_an_ordinary_submission_and_overtakes_nothing)
 {
     filch_pool *pool = POOL(.core_workers = 1, .queue_capacity = 4);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     const int64_t delays[] = {0, -1, INT64_MIN, 0};
     struct probe probes[KIT_LENGTH(delays)] = {0};
     for (size_t i = 0; i < KIT_LENGTH(delays); i++)
@@ -105,11 +105,11 @@ TEST_QUEUES(timers, reschedule_moves_a_deadline_either_way)
     /* On a slow machine it may fall due between two moves, and then says so. */
     int64_t due = 0;
     for (int move = 0; move < 20; move++) {
-        int64_t wanted = kit_now() + MOMENT;
-        if (!filch_future_reschedule(future, MOMENT))
+        int64_t wanted = kit_now() + KIT_MOMENT;
+        if (!filch_future_reschedule(future, KIT_MOMENT))
             break;
         due = wanted;
-        LE(filch_future_delay(future), MOMENT);
+        LE(filch_future_delay(future), KIT_MOMENT);
         kit_sleep(FILCH_MS(1));
     }
     OK(filch_future_get(future, KIT_PATIENCE, NULL));
@@ -128,7 +128,7 @@ TEST_QUEUES(timers, a_due_one_waits_for_a_worker_and_can_still_be_cancelled)
 {
     filch_pool *pool = POOL(.queue = queue, .core_workers = 1);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     struct probe probe = {0};
     filch_future *kept = SUBMIT(pool, .call = echo, .delay = 1);
     filch_future *cancelled = PROBE(pool, &probe, .delay = 1);
@@ -147,7 +147,7 @@ Test(timers, take_no_capacity_and_are_never_evicted)
     filch_pool *pool =
         POOL(.core_workers = 1, .queue_capacity = 1, .reject = FILCH_REJECT_DISCARD_OLDEST);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     atomic_size_t ran = 0;
     for (int i = 0; i < 10; i++)
         OK(filch_schedule(pool, count_call, &ran, 1, NULL));
@@ -252,8 +252,8 @@ static void wait_for_timers(filch_pool *pool)
 {
     struct probe probe = {0};
     int64_t start = kit_now();
-    OK(JOIN(SUBMIT(pool, .call = probe_call, .arg = &probe, .delay = MOMENT)));
-    LE(start + MOMENT, probe.started_at);
+    OK(JOIN(SUBMIT(pool, .call = probe_call, .arg = &probe, .delay = KIT_MOMENT)));
+    LE(start + KIT_MOMENT, probe.started_at);
 
     filch_group *group = create_group(pool, 1);
     filch_future_release(SUBMIT(pool, .call = echo, .delay = FILCH_MS(1), .group = group));
@@ -261,7 +261,7 @@ static void wait_for_timers(filch_pool *pool)
     OK(filch_group_destroy(group));
 
     filch_future *endless = SUBMIT(pool, .call = echo, .repeat = FILCH_FIXED_RATE,
-                                   .period = FILCH_MS(1), .timeout = MOMENT);
+                                   .period = FILCH_MS(1), .timeout = KIT_MOMENT);
     CHECK(outcome_of(endless).timed_out);
 }
 
@@ -275,7 +275,7 @@ TEST_QUEUES(timers, a_timeout_interrupts_while_every_worker_is_busy)
     filch_pool *pool = POOL(.queue = queue, .core_workers = 1);
     /* A task that times out before it starts shows nothing, so it then gets longer. */
     struct probe probe = {0};
-    for (int64_t timeout = MOMENT; !RUNS(&probe); timeout *= 2) {
+    for (int64_t timeout = KIT_MOMENT; !RUNS(&probe); timeout *= 2) {
         probe = (struct probe){.until_interrupted = true};
         int64_t start = kit_now();
         filch_outcome outcome = outcome_of(PROBE(pool, &probe, .timeout = timeout));
@@ -292,9 +292,9 @@ TEST_BACKLOGS(timers, a_timeout_drops_a_waiting_task_even_after_shutdown)
     for (int rule = FILCH_TIMERS_KEEP_DELAYED; rule <= FILCH_TIMERS_KEEP_ALL; rule++) {
         filch_pool *pool = POOL(.queue = queue, .core_workers = 1, .timers_on_shutdown = rule);
         kit_gate gate = {0};
-        occupy(pool, &gate);
+        occupy(pool, &gate, 1);
         struct probe probe = {0};
-        filch_future *future = PROBE(pool, &probe, .timeout = MOMENT);
+        filch_future *future = PROBE(pool, &probe, .timeout = KIT_MOMENT);
         filch_pool_shutdown(pool);
         CHECK(outcome_of(filch_future_retain(future)).timed_out);
         JOIN_DROPPED(future, &probe);

@@ -1,5 +1,5 @@
 /* Waits inside tasks: what the waiter runs, when a spare stands in, and waits that cannot end. */
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(waits, .timeout = KIT_TIMEOUT);
 
@@ -69,12 +69,12 @@ static void wait_with_limits(filch_pool *pool)
     filch_group *group = create_group(pool, 0);
     filch_future *future = SUBMIT(pool, .call = probe_call, .arg = &probe, .group = group);
     EQ(filch_future_get(future, 0, NULL), FILCH_ETIMEDOUT);
-    EQ(filch_future_get(future, MOMENT, NULL), FILCH_ETIMEDOUT);
-    EQ(filch_group_wait(group, MOMENT, NULL), FILCH_ETIMEDOUT);
+    EQ(filch_future_get(future, KIT_MOMENT, NULL), FILCH_ETIMEDOUT);
+    EQ(filch_group_wait(group, KIT_MOMENT, NULL), FILCH_ETIMEDOUT);
     filch_outcome outcome;
-    EQ(filch_invoke_all(pool, &PROBE_TASK(&probe, ), 1, MOMENT, &outcome), FILCH_ETIMEDOUT);
+    EQ(filch_invoke_all(pool, &PROBE_TASK(&probe, ), 1, KIT_MOMENT, &outcome), FILCH_ETIMEDOUT);
     filch_block_begin();
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
     filch_block_end();
     EQ(RUNS(&probe), 0);
     EQ(stats_of(pool).largest, 1);
@@ -157,7 +157,7 @@ TEST_QUEUES(waits, an_interrupt_wakes_a_sleeping_waiter)
         filch_future *waiter = SUBMIT(pool, .call = get_other, .arg = held);
         /* Only a task that has started has an error to tell. */
         KIT_AWAIT(stats_of(pool).active == 1 && stats_of(pool).queued == 0);
-        kit_sleep(MOMENT);
+        kit_sleep(KIT_MOMENT);
         bool started = stop ? filch_pool_shutdown_now(pool) == 0
                             : filch_future_cancel(waiter, true) == FILCH_CANCEL_RUNNING;
         EQ(outcome_of(waiter).error, started ? FILCH_EINTR : 0);
@@ -233,11 +233,6 @@ TEST_BACKLOGS(waits, a_long_chain_without_spares_is_an_error)
     OK(filch_pool_destroy(pool));
 }
 
-static void open_gate(void *gate)
-{
-    kit_open(gate);
-}
-
 static void wait_in_every_other_way(filch_pool *pool)
 {
     struct probe probe = {0};
@@ -269,13 +264,6 @@ Test(waits, a_spare_stands_in_during_any_other_wait)
     on_only_worker(FILCH_QUEUE_STEALING, wait_in_every_other_way);
 }
 
-static void pass_declared(void *gate)
-{
-    filch_block_begin();
-    kit_pass(gate);
-    filch_block_end();
-}
-
 TEST_BACKLOGS(waits, declared_blocks_get_spares_up_to_the_limit)
 {
     filch_pool *pool = POOL(.queue = queue, .core_workers = 2, .max_spares = 3);
@@ -283,7 +271,7 @@ TEST_BACKLOGS(waits, declared_blocks_get_spares_up_to_the_limit)
     for (int i = 0; i < 8; i++)
         OK(filch_execute(pool, pass_declared, &gate));
     kit_await(&gate.entered, 5);
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
     EQ(kit_arrivals(&gate.entered), 5);
     kit_open(&gate);
     OK(filch_pool_wait_idle(pool, FILCH_FOREVER));
@@ -295,7 +283,7 @@ TEST_BACKLOGS(waits, declared_blocks_get_spares_up_to_the_limit)
     for (int i = 0; i < 5; i++)
         OK(filch_execute(pool, kit_pass, &plain));
     kit_await(&plain.entered, 2);
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
     EQ(kit_arrivals(&plain.entered), 2);
     kit_open(&plain);
     OK(filch_pool_destroy(pool));
@@ -305,11 +293,11 @@ TEST_BACKLOGS(waits, a_spare_comes_only_once_work_is_queued)
 {
     filch_pool *pool = POOL(.queue = queue, .core_workers = 2);
     kit_gate gate = {0};
-    occupy(pool, &gate);
+    occupy(pool, &gate, 1);
     OK(filch_execute(pool, pass_declared, &gate));
     kit_await(&gate.entered, 2);
     filch_block_begin(); /* No worker: nothing happens. */
-    kit_sleep(MOMENT);
+    kit_sleep(KIT_MOMENT);
     filch_block_end();
     EQ(stats_of(pool).largest, 2);
     OK(JOIN(SUBMIT(pool, .call = echo)));
@@ -323,8 +311,8 @@ static void sleep_with_work_queued(filch_pool *pool)
     atomic_size_t ran = 0;
     filch_future *future = SUBMIT(pool, .call = count_call, .arg = &ran);
     int64_t start = kit_now();
-    OK(filch_sleep(MOMENT));
-    LE(MOMENT, kit_now() - start);
+    OK(filch_sleep(KIT_MOMENT));
+    LE(KIT_MOMENT, kit_now() - start);
     EQ(ran, 0);
     OK(JOIN(future));
 }

@@ -1,7 +1,7 @@
 /* Drives the timer wheel through decades, against a sorted list. */
 #include "tasks/wheel.h"
 
-#include "fixture.h"
+#include "support/test.h"
 
 TestSuite(wheel, .timeout = KIT_TIMEOUT);
 
@@ -142,7 +142,7 @@ Test(wheel, agrees_with_a_sorted_list_at_every_scale)
 {
     kit_rng rng = kit_rng_stream(0);
     for (size_t round = 0; round < kit_scale(100); round++) {
-        struct model *model = allocate(1, sizeof *model);
+        struct model *model = kit_allocate(1, sizeof *model);
         unsigned bits = 8 + 2 * (round % 25);
         model->now = span(&rng, 58);
         for (int i = 0; i < 4000 && model->now < 25 * YEAR; i++)
