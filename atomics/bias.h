@@ -18,7 +18,6 @@
 
 #ifndef BIAS_FULL_FENCES
 #define BIAS_FULL_FENCES 1024 /* in a row, before the owner goes light */
-#define BIAS_PATIENCE 64      /* spin hints before a thief stops waiting for an answer */
 #endif
 
 enum {
@@ -51,7 +50,7 @@ static inline void bias_open(struct bias *bias)
 
 static ALWAYS_INLINE void bias_owner_fence(struct bias *bias)
 {
-    LIGHT_FENCE(); /* [bias-ask] with bias_revoke() */
+    LIGHT_FENCE(); /* [fence-ask] with bias_revoke() */
     uint64_t word = LOAD(bias->word, relaxed);
     if (LIKELY(word & BIAS_LIGHT))
         return;
@@ -74,20 +73,13 @@ static inline bool bias_thief_fence(struct bias *bias)
 
 static inline void bias_revoke(struct bias *bias)
 {
-    /* Relaxed: the heavy fence orders the request, and releases for the last CAS. */
+    /* Relaxed: the heavy fence orders the request. */
     uint64_t word = LOAD(bias->word, relaxed);
     if (word & BIAS_LIGHT &&
         CAS(bias->word, &word, bias_in_mode(word, BIAS_ASKED), relaxed, relaxed))
         word = bias_in_mode(word, BIAS_ASKED);
-    if (!(word & BIAS_ASKED))
-        return;
-    for (int hints = 0; hints < BIAS_PATIENCE; hints++) {
-        if (LOAD(bias->word, relaxed) != word)
-            return;
-        SPIN_HINT();
-    }
-    filch_heavy_fence(); /* [bias-ask] */
-    CAS(bias->word, &word, bias_in_mode(word, BIAS_FULL), relaxed, relaxed);
+    if (word & BIAS_ASKED)
+        fence_await_answer(&bias->word, word, bias_in_mode(word, BIAS_FULL));
 }
 
 #endif

@@ -15,8 +15,8 @@
 #define FILCH_ATOMICS_DEQUE_H
 
 #include "atomics/bias.h"
-#include "atomics/pages.h"
 #include "atomics/slot.h"
+#include "os/pages.h"
 
 #ifndef DEQUE_FIRST_SLOTS
 #define DEQUE_FIRST_SLOTS 256

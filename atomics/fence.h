@@ -24,12 +24,12 @@
 #define FILCH_ATOMICS_FENCE_H
 
 #include "atomics/atomic.h"
+#include "os/membarrier.h"
 
-/* False where the kernel refuses membarrier(2); every fence is then a real one. */
-bool filch_heavy_fence_usable(void);
-void filch_heavy_fence(void);
-/* What one has lately cost, in nanoseconds. It grows with the number of busy cores. */
-int64_t filch_heavy_fence_cost(void);
+#ifndef FENCE_PATIENCE
+/* Spin hints. A busy owner answers within a few cache misses; a silent one is in a long task. */
+#define FENCE_PATIENCE 64
+#endif
 
 enum {
     FENCE_FULL,
@@ -86,6 +86,25 @@ static inline void fence_relax(struct fence *fence)
         return;
     FENCE(seq_cst); /* [fence-full], and the release for [fence-light] */
     STORE(fence->mode, (unsigned)FENCE_LIGHT, relaxed);
+}
+
+/*
+ * The seldom side where the often side is one thread, which owns the word. The caller has stored
+ * `asked` there, and the owner answers by changing it. If the owner stays silent, a heavy fence
+ * takes the place of its own, and the caller answers for it.
+ */
+static inline void fence_await_answer(ATOMIC(uint64_t) * word, uint64_t asked, uint64_t answer)
+{
+    /* Relaxed: the heavy fence orders the request, and releases for the CAS. */
+    for (int hints = 0; LOAD(*word, relaxed) == asked; hints++) {
+        if (hints < FENCE_PATIENCE) {
+            SPIN_HINT();
+            continue;
+        }
+        filch_heavy_fence(); /* [fence-ask] */
+        CAS(*word, &asked, answer, relaxed, relaxed);
+        return;
+    }
 }
 
 #endif

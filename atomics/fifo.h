@@ -14,9 +14,9 @@
 #define FILCH_ATOMICS_FIFO_H
 
 #include "atomics/lock.h"
-#include "atomics/pages.h"
 #include "atomics/slot.h"
 #include "atomics/table.h"
+#include "os/pages.h"
 
 #ifndef FIFO_BLOCK_BYTES
 #define FIFO_BLOCK_BYTES 32768

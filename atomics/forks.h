@@ -18,8 +18,8 @@
 #define FILCH_ATOMICS_FORKS_H
 
 #include "atomics/fence.h"
-#include "atomics/pages.h"
 #include "atomics/slot.h"
+#include "os/pages.h"
 
 #ifndef FORKS_DEPTH
 #define FORKS_DEPTH 32768
@@ -86,7 +86,7 @@ static inline void forks_push(struct forks *forks, uint32_t depth, struct task t
 static inline bool forks_pop_owned(struct forks *forks, uint32_t depth)
 {
     STORE(forks->bottom, depth, release); /* [forks-fill] for the forks still below it */
-    LIGHT_FENCE();                        /* [forks-ask] with forks_force() */
+    LIGHT_FENCE();                        /* [fence-ask] with forks_ask() */
     return (uint32_t)LOAD(forks->word, relaxed) <= depth;
 }
 
@@ -134,21 +134,16 @@ static inline bool forks_are_empty(struct forks *forks)
     return LOAD(forks->bottom, relaxed) <= top;
 }
 
-/* Asks for SHARED. Returns 0 if that holds, or else what to pass to forks_force(). */
-static inline uint64_t forks_ask(struct forks *forks)
+/* Brings about SHARED, though the owner may leave it again. */
+static inline void forks_ask(struct forks *forks)
 {
     /* Relaxed: forks_steal() reads the word again, and the heavy fence orders the request. */
     uint64_t word = LOAD(forks->word, relaxed);
     if ((word & FORKS_MODE) == FORKS_OWNED &&
         CAS(forks->word, &word, word | FORKS_ASKED, relaxed, relaxed))
         word |= FORKS_ASKED;
-    return (word & FORKS_MODE) == FORKS_ASKED ? word : 0;
-}
-
-static inline void forks_force(struct forks *forks, uint64_t asked)
-{
-    filch_heavy_fence(); /* [forks-ask]; it also releases for the CAS */
-    CAS(forks->word, &asked, asked - FORKS_ASKED + FORKS_SHARED, relaxed, relaxed);
+    if ((word & FORKS_MODE) == FORKS_ASKED)
+        fence_await_answer(&forks->word, word, word - FORKS_ASKED + FORKS_SHARED);
 }
 
 static inline bool fork_is_done(struct fork *fork)

@@ -14,7 +14,7 @@
 #ifndef FILCH_ATOMICS_GATE_H
 #define FILCH_ATOMICS_GATE_H
 
-#include "atomics/futex.h"
+#include "os/futex.h"
 
 struct gate {
     /* Odd while inside. A count, so that a waiter is not held up by later passages. */

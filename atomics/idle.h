@@ -32,13 +32,13 @@ enum {
 
 struct sleeper {
     ATOMIC(unsigned) state;
-    ATOMIC(unsigned) below; /* a ticket, or 0; relaxed, as the CAS on the word checks it */
-    unsigned ticket;        /* its index in the table, plus one */
+    ATOMIC(unsigned) below; /* an id, or 0; relaxed, as the CAS on the word checks it */
+    unsigned id;            /* its index in the table, plus one */
     struct parker parker;
 };
 
 struct idle {
-    /* From the low end: searchers (16 bits), the top's ticket (16), pushes so far (32). */
+    /* From the low end: searchers (16 bits), the top's id (16), pushes so far (32). */
     OWN_LINE ATOMIC(uint64_t) word;
     struct table *sleepers; /* each entry starts with a struct sleeper */
 };
@@ -53,9 +53,9 @@ static inline unsigned idle_top(uint64_t word)
     return word >> 16 & 0xffff;
 }
 
-static inline uint64_t idle_with_top(uint64_t word, unsigned ticket)
+static inline uint64_t idle_with_top(uint64_t word, unsigned id)
 {
-    return (word & ~(uint64_t)0xffff0000) | (uint64_t)ticket << 16;
+    return (word & ~(uint64_t)0xffff0000) | (uint64_t)id << 16;
 }
 
 static inline struct sleeper *idle_sleeper(struct idle *idle, uint64_t word)
@@ -98,8 +98,8 @@ static inline void idle_announce_sleep(struct idle *idle, struct sleeper *self)
     do
         STORE(self->below, idle_top(word), relaxed);
     /* [idle-stack] Release, with idle_wake_one(). Without it a waker could follow a stale link. */
-    while (!CAS(idle->word, &word, idle_with_top(word - 1 + ((uint64_t)1 << 32), self->ticket),
-                release, relaxed));
+    while (!CAS(idle->word, &word, idle_with_top(word - 1 + ((uint64_t)1 << 32), self->id), release,
+                relaxed));
 }
 
 /* False once a waker has made it a searcher. */
@@ -113,7 +113,7 @@ static inline void idle_withdraw(struct idle *idle, struct sleeper *self)
 {
     /* Relaxed: the link is our own writing. */
     uint64_t word = idle_peek(idle);
-    while (idle_top(word) == self->ticket) {
+    while (idle_top(word) == self->id) {
         if (CAS(idle->word, &word, idle_with_top(word + 1, LOAD(self->below, relaxed)), relaxed,
                 relaxed)) {
             STORE(self->state, (unsigned)SLEEPER_AWAKE, relaxed);

@@ -17,8 +17,8 @@
 #define FILCH_ATOMICS_LANE_H
 
 #include "atomics/lock.h"
-#include "atomics/pages.h"
 #include "atomics/slot.h"
+#include "os/pages.h"
 
 /* Blocks double from the first size to the largest as long as none comes free. */
 #ifndef LANE_FIRST_BYTES

@@ -5,7 +5,7 @@
 #ifndef FILCH_ATOMICS_LOCK_H
 #define FILCH_ATOMICS_LOCK_H
 
-#include "atomics/futex.h"
+#include "os/futex.h"
 
 struct lock {
     ATOMIC(bool) held;

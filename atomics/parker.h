@@ -5,7 +5,7 @@
 #ifndef FILCH_ATOMICS_PARKER_H
 #define FILCH_ATOMICS_PARKER_H
 
-#include "atomics/futex.h"
+#include "os/futex.h"
 
 enum {
     PARKER_EMPTY,

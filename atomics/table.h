@@ -6,7 +6,7 @@
 #define FILCH_ATOMICS_TABLE_H
 
 #include "atomics/atomic.h"
-#include "atomics/pages.h"
+#include "os/pages.h"
 
 enum {
     TABLE_FIRST_BITS = 6,

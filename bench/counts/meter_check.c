@@ -1,7 +1,7 @@
 /* A macro or a wrap that had come loose would print zeros, which look like good news. */
 #include "atomics/fence.h"
-#include "atomics/futex.h"
 #include "counts/meter.h"
+#include "os/futex.h"
 #include "sched/sched.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 /* A pool's probe: made when something is first switched on, and kept until the pool ends. */
+#include "base/memory.h"
 #include "observe/observe.h"
-#include "os/memory.h"
 
 static void destroy(struct probe *probe)
 {

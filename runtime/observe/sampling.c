@@ -5,8 +5,8 @@
  * is the window's length, which is fixed before any of its tasks is seen. So the length can follow
  * the rate of tasks without favouring slow ones, and no pattern in the tasks can fall in step.
  */
+#include "base/memory.h"
 #include "observe/observe.h"
-#include "os/memory.h"
 #include "pool/run.h"
 
 /* A sample costs a few cache misses, and this is the time that a window aims at. */

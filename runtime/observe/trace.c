@@ -5,9 +5,9 @@
  * a reader, or by a worker that has been lapped. A ring that is replaced is freed after the
  * peekers.
  */
+#include "base/memory.h"
 #include "observe/observe.h"
 #include "observe/text.h"
-#include "os/memory.h"
 #include "os/peek.h"
 
 #include <inttypes.h>

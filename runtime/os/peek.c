@@ -1,6 +1,6 @@
 #include "os/peek.h"
 
-#include "atomics/futex.h"
+#include "os/futex.h"
 #include "os/thread.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "os/thread.h"
 
-#include "os/indexes.h"
+#include "base/indexes.h"
 
 #include <signal.h>
 #include <stdio.h>

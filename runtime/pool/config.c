@@ -99,7 +99,7 @@ void filch_pool_config(filch_pool *pool, filch_config *config)
     config->max_workers = view.max;
     config->keep_alive = LOAD(pool->keep_alive, relaxed);
     config->core_timeout = LOAD(pool->core_timeout, relaxed);
-    config->queue_capacity = pool->hands_off ? 0 : LOAD(pool->room.capacity, relaxed);
+    config->queue_capacity = pool->hands_off ? 0 : LOAD(pool->room.limit, relaxed);
     config->reject = LOAD(pool->reject, relaxed);
     pthread_mutex_unlock(&pool->lock);
 }
@@ -148,7 +148,7 @@ filch_status filch_pool_resize(filch_pool *pool, unsigned core_workers, unsigned
         view.max = max_workers;
     } while (!ctl_replace(&pool->ctl, &view));
     if (pool->hands_off)
-        STORE(pool->room.capacity, max_workers, relaxed);
+        STORE(pool->room.limit, max_workers, relaxed);
     pthread_mutex_unlock(&pool->lock);
 
     pool_pin(pool);
@@ -183,7 +183,7 @@ filch_status filch_pool_set_capacity(filch_pool *pool, size_t capacity)
         return status;
     if (capacity == 0 || pool->config.queue_capacity == 0)
         return FILCH_EINVAL;
-    STORE(pool->room.capacity, capacity, relaxed);
+    STORE(pool->room.limit, capacity, relaxed);
     filch_wake_all(&pool->room);
     return FILCH_OK;
 }

@@ -1,10 +1,10 @@
 /* Making and freeing a pool's record, and what fork() does to the pools of a process. */
-#include "os/cells.h"
+#include "base/memory.h"
+#include "base/rcu.h"
+#include "base/slab.h"
 #include "os/cpus.h"
-#include "os/memory.h"
 #include "os/peek.h"
 #include "pool/pool.h"
-#include "sched/rcu.h"
 
 uint8_t filch_fork_generation;
 
@@ -80,7 +80,7 @@ static void apply_config(filch_pool *pool)
     /* Relaxed: the caller publishes the pool. */
     struct ctl_view view = {.core = config->core_workers, .max = config->max_workers};
     STORE(pool->ctl.word, ctl_pack(&pool->ctl, view), relaxed);
-    STORE(pool->room.capacity, pool->hands_off ? config->max_workers : config->queue_capacity,
+    STORE(pool->room.limit, pool->hands_off ? config->max_workers : config->queue_capacity,
           relaxed);
     STORE(pool->direct, pool->may_be_direct, relaxed);
     STORE(pool->reject, config->reject, relaxed);

@@ -1,6 +1,6 @@
 /* What a task can ask about itself, and its interruption. */
+#include "base/memory.h"
 #include "os/event.h"
-#include "os/memory.h"
 #include "pool/wait.h"
 
 _Thread_local struct here filch_here;

@@ -72,7 +72,7 @@ static NOINLINE struct task sample_plain(struct probe *probe, struct seat *seat,
 static ALWAYS_INLINE filch_status enqueue(filch_pool *pool, struct seat *seat, struct task task)
 {
     bool takes_place = pool->limited && !pool->hands_off;
-    if (takes_place && !room_admit(&pool->room))
+    if (takes_place && !capacity_acquire(&pool->room))
         return pool_state(pool) == RUNNING ? FILCH_EFULL : FILCH_ESHUTDOWN;
     filch_status status = pool_enter(pool, seat, true);
     if (UNLIKELY(status)) {
@@ -100,11 +100,11 @@ static NOINLINE filch_status hand_off(filch_pool *pool, struct seat *seat, struc
 {
     if (pool_state(pool) != RUNNING)
         return FILCH_ESHUTDOWN;
-    if (!room_admit(&pool->room))
+    if (!capacity_acquire(&pool->room))
         return FILCH_EFULL;
 
     struct ctl_view view = ctl_load(&pool->ctl);
-    bool all_taken = view.workers < room_used(&pool->room);
+    bool all_taken = view.workers < capacity_used(&pool->room);
     enum added added = AT_LIMIT;
     if (all_taken || view.workers < view.core)
         added = start_worker_with(pool, seat, task,
@@ -187,14 +187,14 @@ filch_status filch_pool_execute(filch_pool *pool, struct seat *seat, struct task
 
 bool filch_pool_take_place(filch_pool *pool, struct seat *seat)
 {
-    if (room_admit(&pool->room))
+    if (capacity_acquire(&pool->room))
         return true;
     /* A further worker will take the oldest task, and so make the place that we take now. */
     struct ctl_view view = ctl_load(&pool->ctl);
     if (pool->hands_off || view.workers >= view.max || !filch_sched_has_work(&pool->sched, seat) ||
         filch_add_worker(pool, view.max, (struct errand){0}) != ADDED)
         return false;
-    room_overfill(&pool->room);
+    capacity_overdraw(&pool->room);
     return true;
 }
 
@@ -287,7 +287,7 @@ static size_t push_run(filch_pool *pool, struct seat *seat, filch_run_fn *run, v
         return count;
     }
     size_t pushed = 0;
-    for (; pushed < count && (!pool->limited || room_admit(&pool->room)); pushed++) {
+    for (; pushed < count && (!pool->limited || capacity_acquire(&pool->room)); pushed++) {
         tally_add(&seat->tally, ACCEPTED, 1);
         if (UNLIKELY(!sched_push(&pool->sched, seat, (struct task){run, args[pushed]}))) {
             /* The single submission that comes next reports this, and the progress. */

@@ -1,5 +1,5 @@
 /* get_task, once a worker's own queues are empty: search, spin, sleep, and perhaps retire. */
-#include "os/cells.h"
+#include "base/slab.h"
 #include "pool/run.h"
 #include "pool/wait.h"
 

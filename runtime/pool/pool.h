@@ -9,11 +9,11 @@
 #define FILCH_POOL_POOL_H
 
 #include "atomics/annotate.h"
+#include "atomics/capacity.h"
 #include "atomics/ctl.h"
-#include "atomics/room.h"
-#include "os/indexes.h"
-#include "os/spin.h"
-#include "os/watch.h"
+#include "base/indexes.h"
+#include "base/parking_lot.h"
+#include "base/spin.h"
 #include "pool/activity.h"
 
 /* How a new or revived worker begins. */
@@ -68,7 +68,7 @@ struct filch_pool {
     ATOMIC(struct probe *) probe;
 
     struct sched sched;
-    struct room room; /* its address is the key for a free place */
+    struct capacity room; /* its address is the key for a free place */
 
     OWN_LINE ATOMIC(unsigned) pins; /* calls under way that destroy must wait for */
     ATOMIC(unsigned) room_waiters;

@@ -5,9 +5,9 @@
  * limit, even while they wait for this pool. So a thread of its own does the waiting, and then
  * ends.
  */
-#include "os/cells.h"
+#include "base/rcu.h"
+#include "base/slab.h"
 #include "pool/pool.h"
-#include "sched/rcu.h"
 
 enum {
     WORTH_A_THREAD = 256 * 1024 /* bytes */

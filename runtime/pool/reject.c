@@ -22,9 +22,9 @@ static bool attempt_again(void *context, bool sleepy)
     filch_pool *pool = wait->pool;
     if (sleepy) {
         if (!wait->is_waiter)
-            FETCH_ADD(pool->room_waiters, 1, seq_cst); /* [room-relay] */
+            FETCH_ADD(pool->room_waiters, 1, seq_cst); /* [capacity-relay] */
         wait->is_waiter = true;
-        room_want(&pool->room);
+        capacity_want(&pool->room);
     }
     wait->status = wait->attempt(wait->context, sleepy);
 
@@ -37,11 +37,11 @@ static bool attempt_again(void *context, bool sleepy)
 /* A free place wakes one producer only, so each passes the turn on as it leaves. */
 static void relay(filch_pool *pool)
 {
-    /* [room-relay] With the addition: a producer that we miss has yet to look for itself. */
+    /* [capacity-relay] With the addition: a producer that we miss has yet to look for itself. */
     if (FETCH_SUB(pool->room_waiters, 1, seq_cst) == 1)
         return;
-    room_want(&pool->room);
-    if (room_has_place(&pool->room) && room_claim_wanted(&pool->room))
+    capacity_want(&pool->room);
+    if (capacity_has_permit(&pool->room) && capacity_claim_wanted(&pool->room))
         filch_wake_first(&pool->room);
 }
 

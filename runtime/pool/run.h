@@ -28,7 +28,7 @@ void filch_worker_become_free(struct worker *worker, const struct frame *frame);
 
 static inline void pool_release_place(filch_pool *pool)
 {
-    if (room_release(&pool->room))
+    if (capacity_release(&pool->room))
         filch_wake_first(&pool->room);
 }
 

@@ -1,6 +1,6 @@
 /* A worker's life: add_worker, run_worker, process_worker_exit. */
-#include "os/cells.h"
-#include "os/memory.h"
+#include "base/memory.h"
+#include "base/slab.h"
 #include "pool/run.h"
 
 #include <stdio.h>

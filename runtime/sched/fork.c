@@ -1,13 +1,8 @@
 /* The thief's side of fork/join. */
 #include "atomics/annotate.h"
-#include "os/spin.h"
-#include "os/watch.h"
+#include "base/parking_lot.h"
+#include "base/spin.h"
 #include "sched/sched.h"
-
-/* An owner that forks finely answers within a few cache misses. One that does not is in a leaf. */
-enum {
-    HINTS_BEFORE_FORCING = 64
-};
 
 static struct fork *steal_from(struct seat *victim, struct seat *seat, struct fork *awaited)
 {
@@ -15,13 +10,7 @@ static struct fork *steal_from(struct seat *victim, struct seat *seat, struct fo
     if (!forks || forks_are_empty(forks))
         return NULL;
 
-    uint64_t asked = forks_ask(forks);
-    for (int hints = 0; asked && LOAD(forks->word, relaxed) == asked; hints++) {
-        if (hints < HINTS_BEFORE_FORCING)
-            SPIN_HINT();
-        else
-            forks_force(forks, asked);
-    }
+    forks_ask(forks);
     struct fork *fork = forks_steal(forks, seat, awaited);
     if (fork)
         seat_count(seat, STEALS);

@@ -1,5 +1,5 @@
 /* Taking tasks out in order not to run them: eviction, shutdown, and cancelled tasks' slots. */
-#include "sched/rcu.h"
+#include "base/rcu.h"
 #include "sched/sched.h"
 
 static bool remove_from_fifo(struct sched *sched, struct seat *seat, task_filter *filter,

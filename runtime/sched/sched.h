@@ -17,10 +17,10 @@
 #include "atomics/gate.h"
 #include "atomics/idle.h"
 #include "atomics/lane.h"
-#include "os/spin.h"
+#include "base/spin.h"
 #include "os/thread.h"
+#include "sched/counters.h"
 #include "sched/sampler.h"
-#include "sched/tally.h"
 
 struct runner;
 

@@ -1,6 +1,6 @@
 /* Making, visiting and freeing the seats. */
+#include "base/memory.h"
 #include "os/clock.h"
-#include "os/memory.h"
 #include "sched/sched.h"
 
 /* Real fences are dropped once a quick run of them has cost one thread as much as a heavy one. */
@@ -51,7 +51,7 @@ static bool add_seat(struct sched *sched, struct seat *seat)
 bool filch_sched_add_runner(struct sched *sched, struct runner *runner, unsigned index)
 {
     runner->seat.runner = runner;
-    runner->sleeper.ticket = index + 1;
+    runner->sleeper.id = index + 1;
     runner->pace = 1;
     runner->run_parcel = sched->run_parcel;
     runner->next_lane = runner->next_victim = index;

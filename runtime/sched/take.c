@@ -9,8 +9,8 @@
  * A worker claims or steals only while its batch is empty. Otherwise a later task could start, and
  * block on an earlier one held behind it.
  */
-#include "os/spin.h"
-#include "sched/rcu.h"
+#include "base/rcu.h"
+#include "base/spin.h"
 #include "sched/sched.h"
 
 /* Long enough to make a claim cheap, short enough to keep long tasks out of batches. */
@@ -118,10 +118,10 @@ static unsigned steal_from_deque(struct runner *runner, struct deque *deque, uns
 /* Its owner is most likely about to run a lone task, and taking it would only move the work. */
 static bool is_left_to_owner(struct runner *runner, struct runner *victim)
 {
-    int64_t name = LOAD(victim->deque.top, relaxed) << 16 | victim->sleeper.ticket;
+    int64_t name = LOAD(victim->deque.top, relaxed) << 16 | victim->sleeper.id;
     if (runner->lone_task == name)
         return false;
-    if (!runner->lone_task || (uint16_t)runner->lone_task == victim->sleeper.ticket)
+    if (!runner->lone_task || (uint16_t)runner->lone_task == victim->sleeper.id)
         runner->lone_task = name;
     return true;
 }
@@ -136,7 +136,7 @@ static enum found steal_from(struct runner *runner, struct runner *victim, bool 
     if (size > 1 || (size == 1 && !(patient && is_left_to_owner(runner, victim)))) {
         int64_t most = size > LONG_DEQUE ? time_min(size / 2, runner->pace) : 1;
         count = steal_from_deque(runner, &victim->deque, (unsigned)most);
-    } else if (size <= 0 && (uint16_t)runner->lone_task == victim->sleeper.ticket) {
+    } else if (size <= 0 && (uint16_t)runner->lone_task == victim->sleeper.id) {
         runner->lone_task = 0;
     }
     if (count > 0)

@@ -6,8 +6,8 @@
  * it wakes sleepers, and brings the descriptor into line with the queue, as does a taker that
  * empties it. So there is no system call while the reader is behind.
  */
+#include "base/memory.h"
 #include "os/event.h"
-#include "os/memory.h"
 #include "pool/wait.h"
 #include "tasks/future.h"
 

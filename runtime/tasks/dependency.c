@@ -7,7 +7,7 @@
  *
  * The pool's register of waiting dependents is only there for the shutdown rules to find them.
  */
-#include "os/memory.h"
+#include "base/memory.h"
 #include "tasks/timers.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* What can be done with a future's handle, short of waiting. */
 #include "tasks/future.h"
 
-#include "os/memory.h"
+#include "base/memory.h"
 #include "pool/run.h"
 
 _Static_assert(sizeof(filch_future) <= CELL_SMALL_BYTES, "a future fits a small cell");

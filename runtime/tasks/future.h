@@ -3,9 +3,9 @@
 #define FILCH_TASKS_FUTURE_H
 
 #include "atomics/future_state.h"
-#include "os/cells.h"
+#include "base/slab.h"
 #include "pool/submit.h"
-#include "tasks/wheel.h"
+#include "sched/wheel.h"
 
 enum {
     TIMERS_SOURCE,

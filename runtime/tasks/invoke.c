@@ -1,5 +1,5 @@
 /* invoke_all and invoke_any. */
-#include "os/memory.h"
+#include "base/memory.h"
 #include "pool/run.h"
 #include "tasks/await.h"
 

@@ -6,7 +6,7 @@
 #ifndef FILCH_TASKS_MEMBER_QUEUE_H
 #define FILCH_TASKS_MEMBER_QUEUE_H
 
-#include "os/memory.h"
+#include "base/memory.h"
 #include "tasks/future.h"
 
 struct chunk {

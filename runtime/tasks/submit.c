@@ -1,5 +1,5 @@
 /* Submitting a task with a future, and its way through the gates: after, delay, group, queue. */
-#include "os/memory.h"
+#include "base/memory.h"
 #include "pool/run.h"
 #include "tasks/group.h"
 #include "tasks/timers.h"

@@ -14,7 +14,7 @@
  */
 #include "tasks/timers.h"
 
-#include "os/memory.h"
+#include "base/memory.h"
 #include "os/peek.h"
 
 enum {

@@ -17,8 +17,8 @@
 
 extern "C" {
 #include "atomics/fence.h"
-#include "atomics/futex.h"
-#include "atomics/pages.h"
+#include "os/futex.h"
+#include "os/pages.h"
 
 extern char __start_model_shared[], __stop_model_shared[];
 extern char __start_model_ghosts[], __stop_model_ghosts[];

@@ -30,9 +30,7 @@ static struct fork *steal(unsigned self, struct forks *victim, struct fork *awai
 {
     if (forks_are_empty(victim))
         return NULL;
-    uint64_t asked = forks_ask(victim);
-    if (asked && LOAD(victim->word, relaxed) == asked)
-        forks_force(victim, asked);
+    forks_ask(victim);
     return forks_steal(victim, &seats[self], awaited);
 }
 

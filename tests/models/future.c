@@ -3,9 +3,9 @@
  * in pages of its own, so that freeing it early, twice or never shows.
  */
 #include "atomics/future_state.h"
-#include "atomics/pages.h"
 #include "atomics/parker.h"
 #include "model.h"
+#include "os/pages.h"
 
 enum outcome {
     RAN = 1,

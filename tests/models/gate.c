@@ -4,7 +4,7 @@
 #include "atomics/ctl.h"
 #include "fences.h"
 #include "lanes.h"
-#include "sched/tally.h"
+#include "sched/counters.h"
 
 SHARED struct ctl ctl;
 SHARED ATOMIC(int) live;

@@ -61,8 +61,8 @@ void model_yield(void);
 /* Small enough that a handful of tasks fills, outgrows and reuses everything. */
 #define BATCH_SLOTS 4
 #define BIAS_FULL_FENCES 2
-#define BIAS_PATIENCE 0
 #define DEQUE_FIRST_SLOTS 2
+#define FENCE_PATIENCE 0
 #define FIFO_BLOCK_BYTES (sizeof(struct fifo_block) + 2 * sizeof(struct slot))
 #define FIFO_PATIENCE 0
 #define FORKS_DEPTH 4

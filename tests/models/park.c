@@ -31,7 +31,7 @@ static void begin(unsigned count)
 static struct worker *sit_down(unsigned self)
 {
     struct worker *worker = &workers[self - 1];
-    worker->sleeper.ticket = self;
+    worker->sleeper.id = self;
     table_set(&sleepers, self - 1, worker);
     return worker;
 }

@@ -2,9 +2,9 @@
 #ifndef FILCH_MODELS_TASKS_H
 #define FILCH_MODELS_TASKS_H
 
-#include "atomics/pages.h"
 #include "atomics/slot.h"
 #include "model.h"
+#include "os/pages.h"
 
 enum {
     MOST_TASKS = 16

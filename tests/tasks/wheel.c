@@ -1,5 +1,5 @@
 /* Drives the timer wheel through decades, against a sorted list. */
-#include "tasks/wheel.h"
+#include "sched/wheel.h"
 
 #include "support/test.h"
 

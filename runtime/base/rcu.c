@@ -1,4 +1,4 @@
-#include "sched/rcu.h"
+#include "base/rcu.h"
 
 #include "atomics/atomic.h"
 

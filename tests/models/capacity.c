@@ -1,25 +1,25 @@
-#include "atomics/room.h"
+#include "atomics/capacity.h"
 #include "atomics/parker.h"
 #include "model.h"
 
 enum {
-    PLACES_WANTED = 3
+    PERMITS_WANTED = 3
 };
 
-SHARED struct room room;
+SHARED struct capacity capacity;
 SHARED struct parker producer;
 GHOST unsigned inside, admissions;
 
 static void begin(void)
 {
-    STORE(room.capacity, 1, relaxed);
-    model_allow_racing_stores(&room.seen_released);
-    model_allow_racing_stores(&room.wanted);
+    STORE(capacity.limit, 1, relaxed);
+    model_allow_racing_stores(&capacity.seen_released);
+    model_allow_racing_stores(&capacity.wanted);
 }
 
 static bool admit(void)
 {
-    if (!room_admit(&room))
+    if (!capacity_acquire(&capacity))
         return false;
     CHECK(++inside == 1);
     model_arrive(&admissions);
@@ -29,7 +29,7 @@ static bool admit(void)
 static bool release(void)
 {
     inside--;
-    return room_release(&room);
+    return capacity_release(&capacity);
 }
 
 static void come_and_go(unsigned self)
@@ -42,22 +42,22 @@ static void come_and_go(unsigned self)
 
 static void check_empty(void)
 {
-    CHECK(admissions > 0 && room_used(&room) == 0);
+    CHECK(admissions > 0 && capacity_used(&capacity) == 0);
 }
 
-MODEL(room_capacity, .before = begin, .threads = {come_and_go, come_and_go, come_and_go},
+MODEL(capacity_is_exact, .before = begin, .threads = {come_and_go, come_and_go, come_and_go},
       .after = check_empty, .preemptions = 1)
 
-/* It looks again either by asking for a place, or as a producer that passes the turn on does. */
+/* It looks again either by asking for a permit, or as a producer that passes the turn on does. */
 static void produce(unsigned self)
 {
     (void)self;
     bool looks_only = model_choose(2);
-    while (admissions < PLACES_WANTED) {
+    while (admissions < PERMITS_WANTED) {
         if (admit())
             continue;
-        room_want(&room);
-        if (!(looks_only ? room_has_place(&room) : admit()))
+        capacity_want(&capacity);
+        if (!(looks_only ? capacity_has_permit(&capacity) : admit()))
             parker_park(&producer, INT64_MAX);
     }
 }
@@ -65,12 +65,12 @@ static void produce(unsigned self)
 static void consume(unsigned self)
 {
     (void)self;
-    for (unsigned taken = 1; taken <= PLACES_WANTED; taken++) {
+    for (unsigned taken = 1; taken <= PERMITS_WANTED; taken++) {
         model_await(&admissions, taken);
         if (release())
             parker_unpark(&producer);
     }
 }
 
-MODEL(room_sleep_against_release, .before = begin, .threads = {produce, consume},
+MODEL(capacity_sleep_against_release, .before = begin, .threads = {produce, consume},
       .after = check_empty, .preemptions = 3)

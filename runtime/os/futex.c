@@ -1,4 +1,4 @@
-#include "atomics/futex.h"
+#include "os/futex.h"
 
 #include <errno.h>
 #include <linux/futex.h>

@@ -6,11 +6,11 @@
  * filch_watch_add() and the wakes each fence, so a waiter that adds and then checks its condition,
  * and a waker that changes the condition and then wakes, cannot miss each other.
  */
-#ifndef FILCH_OS_WATCH_H
-#define FILCH_OS_WATCH_H
+#ifndef FILCH_BASE_PARKING_LOT_H
+#define FILCH_BASE_PARKING_LOT_H
 
 #include "atomics/parker.h"
-#include "os/list.h"
+#include "base/list.h"
 
 struct watch {
     const void *key;

@@ -1,6 +1,6 @@
 /* The heap, for records that one thread makes and another frees. */
-#ifndef FILCH_OS_MEMORY_H
-#define FILCH_OS_MEMORY_H
+#ifndef FILCH_BASE_MEMORY_H
+#define FILCH_BASE_MEMORY_H
 
 #include "atomics/annotate.h"
 

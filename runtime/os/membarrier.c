@@ -1,4 +1,6 @@
-#include "atomics/fence.h"
+#include "os/membarrier.h"
+
+#include "atomics/atomic.h"
 
 #include <errno.h>
 #include <linux/membarrier.h>

@@ -2,8 +2,8 @@
  * liburcu keeps lane blocks and deque arrays mapped while a thief may still read them. A read
  * section covers one claim or steal, and never any user code.
  */
-#ifndef FILCH_SCHED_RCU_H
-#define FILCH_SCHED_RCU_H
+#ifndef FILCH_BASE_RCU_H
+#define FILCH_BASE_RCU_H
 
 #include <stdbool.h>
 

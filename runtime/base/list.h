@@ -1,6 +1,6 @@
 /* A circular doubly linked list through members of the items. The caller locks. */
-#ifndef FILCH_OS_LIST_H
-#define FILCH_OS_LIST_H
+#ifndef FILCH_BASE_LIST_H
+#define FILCH_BASE_LIST_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "tasks/wheel.h"
+#include "sched/wheel.h"
 
 static struct timer *timer_at(struct link *link)
 {

@@ -1,6 +1,6 @@
 /* Deals out the lowest free number. The caller locks. */
-#ifndef FILCH_OS_INDEXES_H
-#define FILCH_OS_INDEXES_H
+#ifndef FILCH_BASE_INDEXES_H
+#define FILCH_BASE_INDEXES_H
 
 #include <ck_bitmap.h>
 

@@ -1,6 +1,6 @@
 /* Memory straight from the kernel, so that giving it back shrinks the process. */
-#ifndef FILCH_ATOMICS_PAGES_H
-#define FILCH_ATOMICS_PAGES_H
+#ifndef FILCH_OS_PAGES_H
+#define FILCH_OS_PAGES_H
 
 #include <stddef.h>
 

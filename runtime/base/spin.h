@@ -5,8 +5,8 @@
  * not spin at all. A spin that is rewarded divides it. So a trickle of tasks costs no spinning, and
  * a quick exchange costs no sleeps.
  */
-#ifndef FILCH_OS_SPIN_H
-#define FILCH_OS_SPIN_H
+#ifndef FILCH_BASE_SPIN_H
+#define FILCH_BASE_SPIN_H
 
 #include "atomics/atomic.h"
 #include "os/clock.h"

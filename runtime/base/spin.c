@@ -1,4 +1,4 @@
-#include "os/spin.h"
+#include "base/spin.h"
 
 #include "atomics/parker.h"
 

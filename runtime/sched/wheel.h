@@ -7,11 +7,11 @@
  * earliest slot comes due, its timers spread over lower levels, so each moves ten times at most.
  * Equal deadlines come out in the order that they went in.
  */
-#ifndef FILCH_TASKS_WHEEL_H
-#define FILCH_TASKS_WHEEL_H
+#ifndef FILCH_SCHED_WHEEL_H
+#define FILCH_SCHED_WHEEL_H
 
 #include "atomics/timer_state.h"
-#include "os/list.h"
+#include "base/list.h"
 
 #include <ck_stack.h>
 

@@ -1,6 +1,6 @@
 /* How a thread gives up its core. None of these is a cancellation point. */
-#ifndef FILCH_ATOMICS_FUTEX_H
-#define FILCH_ATOMICS_FUTEX_H
+#ifndef FILCH_OS_FUTEX_H
+#define FILCH_OS_FUTEX_H
 
 #include "atomics/atomic.h"
 

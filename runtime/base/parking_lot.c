@@ -1,4 +1,4 @@
-#include "os/watch.h"
+#include "base/parking_lot.h"
 
 #include "atomics/lock.h"
 

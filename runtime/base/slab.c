@@ -4,11 +4,11 @@
  *
  * Counts here are relaxed unless tagged: they only decide when trimming is worth the time.
  */
-#include "os/cells.h"
+#include "base/slab.h"
 
 #include "atomics/lock.h"
-#include "atomics/pages.h"
 #include "os/clock.h"
+#include "os/pages.h"
 #include "os/peek.h"
 #include "os/thread.h"
 

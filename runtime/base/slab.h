@@ -5,8 +5,8 @@
  * Each thread keeps up to two magazines of free cells of each size, and trades whole magazines with
  * a shared depot. Under AddressSanitizer the cells come from malloc, so that misuse is caught.
  */
-#ifndef FILCH_OS_CELLS_H
-#define FILCH_OS_CELLS_H
+#ifndef FILCH_BASE_SLAB_H
+#define FILCH_BASE_SLAB_H
 
 #include "atomics/annotate.h"
 

@@ -1,4 +1,4 @@
-#include "atomics/pages.h"
+#include "os/pages.h"
 
 #include <stdint.h>
 #include <sys/mman.h>
