@@ -1,6 +1,6 @@
 /*
- * Tells ThreadSanitizer of orderings that it cannot see: those inside Concurrency Kit, and all of
- * ours when only the program, and not this library, was built with it.
+ * Tells ThreadSanitizer of our orderings, which it cannot see when only the program, and not this
+ * library, was built with it.
  */
 #ifndef FILCH_ATOMICS_ANNOTATE_H
 #define FILCH_ATOMICS_ANNOTATE_H
@@ -26,39 +26,11 @@ void AnnotateIgnoreWritesEnd(const char *file, int line)
 #define COMPILER_HAS(feature) 0
 #endif
 
-static inline void annotate_ck_release(const void *address)
-{
-    if (UNLIKELY(__tsan_release))
-        __tsan_release((void *)address);
-}
-
-static inline void annotate_ck_acquire(const void *address)
-{
-    if (UNLIKELY(__tsan_acquire))
-        __tsan_acquire((void *)address);
-}
-
 #if defined(__SANITIZE_THREAD__) || COMPILER_HAS(thread_sanitizer)
 #define THREAD_SANITIZED 1
 #else
 #define THREAD_SANITIZED 0
 #endif
-
-/*
- * Around a push or pop. It touches the entry's link with plain accesses, which come after the
- * annotated release and before the acquire, and are ordered by assembly that the sanitizer misses.
- */
-static inline void annotate_ck_enter(void)
-{
-    if (THREAD_SANITIZED)
-        AnnotateIgnoreWritesBegin(__FILE__, __LINE__); /* reads too */
-}
-
-static inline void annotate_ck_leave(void)
-{
-    if (THREAD_SANITIZED)
-        AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
-}
 
 /* An instrumented library gets no help, so that the sanitizer checks its real orderings. */
 static inline bool annotating(void)

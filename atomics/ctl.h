@@ -8,6 +8,7 @@
 #ifndef FILCH_ATOMICS_CTL_H
 #define FILCH_ATOMICS_CTL_H
 
+#include "atomics/assert.h"
 #include "atomics/atomic.h"
 
 /* They only rise. FORKED is set in a child process, on the pools that it inherited. */
@@ -28,17 +29,14 @@ enum {
 
 struct ctl {
     ATOMIC(uint64_t) word;
-    /* Fixed at creation. */
-    unsigned max_spares;
-    bool grows_when_busy;
-    bool serial_at_one; /* with a max of 1, no spare may disturb the order */
+    bool grows_when_busy; /* fixed at creation */
 };
 
 struct ctl_view {
     uint64_t word; /* what was read; the other fields may be edited for ctl_replace() */
     enum run_state state;
     unsigned workers; /* those being started included */
-    unsigned blocked; /* workers in a declared wait */
+    unsigned blocked; /* workers in a wait, or between filch_block_begin() and its end */
     unsigned core, max;
 };
 
@@ -69,14 +67,6 @@ static ALWAYS_INLINE bool ctl_is_steady(struct ctl *ctl)
     return LOAD(ctl->word, acquire) & CTL_STEADY; /* [ctl] */
 }
 
-/* A limit raised by one for each blocked worker that a spare may stand in for. */
-static inline unsigned ctl_with_spares(const struct ctl *ctl, struct ctl_view view, unsigned limit)
-{
-    if (!(ctl->serial_at_one && view.max == 1))
-        limit += view.blocked < ctl->max_spares ? view.blocked : ctl->max_spares;
-    return limit < CTL_COUNT_MAX ? limit : (unsigned)CTL_COUNT_MAX;
-}
-
 static inline uint64_t ctl_pack(const struct ctl *ctl, struct ctl_view view)
 {
     unsigned enough = ctl->grows_when_busy ? view.max : view.core > 0 ? view.core : 1;
@@ -93,6 +83,8 @@ static inline uint64_t ctl_pack(const struct ctl *ctl, struct ctl_view view)
 static inline bool ctl_replace(struct ctl *ctl, struct ctl_view *view)
 {
     uint64_t word = view->word;
+    ASSERT(view->state >= ctl_unpack(word).state && view->core <= view->max);
+    ASSERT(view->workers <= CTL_COUNT_MAX && view->blocked <= view->workers);
     if (CAS(ctl->word, &word, ctl_pack(ctl, *view), acq_rel, acquire)) /* [ctl] */
         return true;
     *view = ctl_unpack(word);

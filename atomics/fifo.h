@@ -26,6 +26,7 @@
 struct fifo_block {
     struct pages pages;
     size_t slots;
+    uint64_t base; /* how many slots the blocks before it had */
     struct slot *slot;
     ATOMIC(struct fifo_block *) next;
     OWN_LINE ATOMIC(size_t) reserved; /* may overshoot slots */
@@ -149,6 +150,7 @@ static inline bool fifo_extend(struct fifo *fifo, struct fifo_block *full)
         struct fifo_block *block = fifo_new_block(fifo);
         if (!block)
             return false;
+        block->base = full->base + full->slots;
         if (CAS(full->next, &next, block, acq_rel, acquire)) { /* [fifo-link] */
             next = block;
         } else {
@@ -206,8 +208,8 @@ static inline task_fn *fifo_spoil(struct slot *slot)
                                                                 : run;
 }
 
-static inline enum take fifo_take(struct fifo *fifo, struct fifo_hazards *hazards,
-                                  struct task *task, task_filter *filter, void *context)
+static ALWAYS_INLINE enum take fifo_take(struct fifo *fifo, struct fifo_hazards *hazards,
+                                         struct task *task, task_filter *filter, void *context)
 {
     for (;;) {
         struct fifo_block *block = fifo_protect(&fifo->head, &hazards->head);
@@ -259,6 +261,24 @@ static inline size_t fifo_backlog(struct fifo *fifo, struct fifo_hazards *hazard
     size_t taken = LOAD(block->taken, relaxed);
     size_t reserved = LOAD(block->reserved, relaxed);
     return reserved > block->slots ? plenty : reserved > taken ? reserved - taken : 1;
+}
+
+/* About how many slots are in use. */
+static inline uint64_t fifo_length(struct fifo *fifo, struct fifo_hazards *hazards)
+{
+    struct fifo_block *head = fifo_protect(&fifo->head, &hazards->head);
+    uint64_t taken = head->base + LOAD(head->taken, relaxed);
+    struct fifo_block *tail = fifo_protect(&fifo->tail, &hazards->tail);
+    uint64_t reserved = tail->base + LOAD(tail->reserved, relaxed);
+    return reserved > taken ? reserved - taken : 0;
+}
+
+/* For a thread that will not be back soon: lets its two blocks go. */
+static inline void fifo_leave(struct fifo_hazards *hazards)
+{
+    STORE(hazards->head, (struct fifo_block *)NULL, release); /* [fifo-done] */
+    /* Keep release: as above. A model seldom sees this store without that one. */
+    STORE(hazards->tail, (struct fifo_block *)NULL, release); /* [fifo-done] */
 }
 
 /* Moves the blocks that nobody uses to garbage. */

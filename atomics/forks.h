@@ -40,11 +40,13 @@ enum {
 enum {
     FORK_DONE = 1,
     FORK_AWAITED = 2,
-    FORK_FLAGS = 3
+    FORK_ABANDONED = 4, /* its thief's thread ended half-way */
+    FORK_FLAGS = 7
 };
 
 struct fork {
     struct task task;
+    void *origin;            /* what its owner was running */
     ATOMIC(uintptr_t) thief; /* zero unless stolen */
 };
 
@@ -75,9 +77,10 @@ static inline uint32_t forks_depth(struct forks *forks)
 }
 
 /* depth is forks_depth(), and below FORKS_DEPTH. */
-static inline void forks_push(struct forks *forks, uint32_t depth, struct task task)
+static inline void forks_push(struct forks *forks, uint32_t depth, struct task task, void *origin)
 {
     forks->fork[depth].task = task;
+    forks->fork[depth].origin = origin;
     /* [forks-fill] Release, with forks_steal(). Without it a thief could read a stale fork. */
     STORE(forks->bottom, depth + 1, release);
 }
@@ -190,10 +193,16 @@ static inline void fork_await(struct fork *fork)
     FETCH_OR(fork->thief, (uintptr_t)FORK_AWAITED, relaxed);
 }
 
-/* The thief's last access. True if it must wake the joiner. */
-static inline bool fork_finish(struct fork *fork)
+/* After fork_is_done(), which ordered it. */
+static inline bool fork_was_abandoned(struct fork *fork)
 {
-    return FETCH_OR(fork->thief, (uintptr_t)FORK_DONE, release) & FORK_AWAITED; /* [fork-done] */
+    return LOAD(fork->thief, relaxed) & FORK_ABANDONED;
+}
+
+/* The thief's last access. flags is 0 or FORK_ABANDONED. True if it must wake the joiner. */
+static inline bool fork_finish(struct fork *fork, uintptr_t flags)
+{
+    return FETCH_OR(fork->thief, FORK_DONE | flags, release) & FORK_AWAITED; /* [fork-done] */
 }
 
 #endif

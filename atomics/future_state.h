@@ -1,19 +1,19 @@
 /*
  * A future's whole life in one word: its phase, why it is ending, and who still needs it.
  *
- *   HELD      behind a timer or prerequisites       -> PASSING, QUEUED, ENDING
- *   PASSING   one thread is moving it between gates -> HELD, QUEUED, ENDING
- *   QUEUED    anyone may start it                   -> RUNNING, ENDING
- *   RUNNING                                         -> ENDING, DONE, or HELD if it repeats
- *   ENDING    its outcome is fixed, and one thread is doing the paperwork -> DONE
+ *   HELD     waits for a timer or for prerequisites        -> MOVING, ENDING
+ *   MOVING   one thread is putting it where it waits next  -> HELD, QUEUED, RUNNING, ENDING
+ *   QUEUED   anyone may start it                           -> RUNNING, MOVING, ENDING
+ *   RUNNING                                                -> ENDING, DONE, or HELD if it repeats
+ *   ENDING   its outcome is fixed, and one thread is settling it -> DONE
  *
- * Every step is a CAS, so of a start and a cancel exactly one wins. A cancel that finds PASSING or
- * RUNNING only sets a flag, and the thread in charge acts on it at its next step. That is why a
- * future never reads done while its function runs.
+ * Every step is a CAS, so of a start and a cancel exactly one wins. In MOVING, RUNNING and ENDING
+ * one thread is in charge. A cancel then only sets a flag, and that thread acts on it at its next
+ * step. That is why a future never reads done while its function runs.
  *
  * References are the user's, and keep the argument: whoever makes the word DONE with no reference
- * calls the cleanup. Holds are the library's, and keep only the storage, as does SLOTTED, which
- * says that a queue has a slot for it. Whoever removes the last of all these frees it.
+ * calls the cleanup. Pins are the library's, and keep only the storage, as does SLOTTED. Whoever
+ * removes the last of all these frees it.
  *
  * [future] Every change but state_add() is acquire-release and every read acquires, so each thread
  * in charge sees what the one before it wrote, and a reader of DONE sees the outcome.
@@ -21,11 +21,12 @@
 #ifndef FILCH_ATOMICS_FUTURE_STATE_H
 #define FILCH_ATOMICS_FUTURE_STATE_H
 
+#include "atomics/assert.h"
 #include "atomics/atomic.h"
 
 enum phase {
     PHASE_HELD,
-    PHASE_PASSING,
+    PHASE_MOVING,
     PHASE_QUEUED,
     PHASE_RUNNING,
     PHASE_ENDING,
@@ -34,21 +35,22 @@ enum phase {
 
 enum {
     STATE_PHASE = 7,
-    STATE_SLOTTED = 1 << 3,
-    STATE_STARTED = 1 << 4, /* at least once */
-    STATE_FAILED = 1 << 5,
-    STATE_CANCELLED = 1 << 6,
-    STATE_INTERRUPTED = 1 << 7,
-    STATE_TIMED_OUT = 1 << 8,
-    STATE_AWAITED = 1 << 9,   /* a thread sleeps on it */
-    STATE_LISTENED = 1 << 10, /* it has listeners */
-    /* Fixed at submission, and kept here to spare a worker the future's second cache line. */
-    STATE_EXTENDED = 1 << 11,
-    STATE_HAS_CLEANUP = 1 << 12,
-    STATE_IN_GROUP = 1 << 13,
-    STATE_HOLD = 1 << 14,
+    STATE_STARTED = 1 << 3, /* at least once */
+    STATE_FAILED = 1 << 4,
+    STATE_CANCELLED = 1 << 5,
+    STATE_INTERRUPTED = 1 << 6,
+    STATE_TIMED_OUT = 1 << 7,
+    STATE_AWAITED = 1 << 8, /* a thread sleeps until it is done, or can run */
+    STATE_VISITED = 1 << 9, /* it has had listeners or visitors, so settling takes its lock */
+    STATE_HAS_PARTS = 1 << 10,
+    STATE_OWNED = 1 << 11,   /* a pool counts it */
+    STATE_PERMIT = 1 << 12,  /* it has a permit of that pool's capacity */
+    STATE_WANTED = 1 << 13,  /* a stand-in is to take it first */
+    STATE_LISTED = 1 << 14,  /* it may be on a list beside the queues */
+    STATE_SLOTTED = 1 << 15, /* a queue has a slot for it */
+    STATE_PIN = 1 << 16,
 };
-#define STATE_REFERENCE ((uint64_t)1 << 32)
+#define STATE_REFERENCE ((uint64_t)1 << 33)
 
 struct future_state {
     ATOMIC(uint64_t) word;
@@ -64,6 +66,11 @@ static inline uint64_t state_in_phase(uint64_t word, enum phase phase)
     return (word & ~(uint64_t)STATE_PHASE) | phase;
 }
 
+static inline bool state_succeeded(uint64_t word)
+{
+    return !(word & (STATE_CANCELLED | STATE_FAILED));
+}
+
 static inline bool state_is_unreferenced(uint64_t word)
 {
     return state_phase(word) == PHASE_DONE && word < STATE_REFERENCE;
@@ -71,7 +78,15 @@ static inline bool state_is_unreferenced(uint64_t word)
 
 static inline bool state_is_unused(uint64_t word)
 {
-    return state_phase(word) == PHASE_DONE && word < STATE_HOLD && !(word & STATE_SLOTTED);
+    return state_phase(word) == PHASE_DONE && word < STATE_SLOTTED;
+}
+
+/* Whether the word counts a share of that kind: STATE_SLOTTED, STATE_PIN or STATE_REFERENCE. */
+static inline bool state_has_share(uint64_t word, uint64_t share)
+{
+    return share == STATE_SLOTTED ? word & STATE_SLOTTED
+           : share == STATE_PIN   ? word % STATE_REFERENCE >= STATE_PIN
+                                  : word >= share;
 }
 
 static inline uint64_t state_load(struct future_state *state)
@@ -88,53 +103,60 @@ static ALWAYS_INLINE bool state_replace(struct future_state *state, uint64_t *wo
 }
 
 /* Relaxed: the caller keeps the future already, and one more share publishes nothing. */
-static inline void state_add(struct future_state *state, uint64_t amount)
+static inline void state_add(struct future_state *state, uint64_t share)
 {
-    FETCH_ADD(state->word, amount, relaxed);
+    FETCH_ADD(state->word, share, relaxed);
 }
 
-/* These return the word as they left it. */
-static inline uint64_t state_subtract(struct future_state *state, uint64_t amount)
+/* These two return the word as they left it. */
+static inline uint64_t state_subtract(struct future_state *state, uint64_t share)
 {
-    return FETCH_SUB(state->word, amount, acq_rel) - amount; /* [future] */
+    uint64_t word = FETCH_SUB(state->word, share, acq_rel); /* [future] */
+    ASSERT(state_has_share(word, share));
+    return word - share;
 }
 
 static inline uint64_t state_flag(struct future_state *state, uint64_t flags)
 {
-    return FETCH_OR(state->word, flags, acq_rel) | flags; /* [future] */
+    uint64_t word = state_load(state);
+    while ((word & flags) != flags && !state_replace(state, &word, word | flags))
+        continue;
+    return word;
 }
 
 /*
- * Gives up `from_slot` (STATE_SLOTTED or 0) and, if it is QUEUED, moves it to `phase` with `flags`.
- * True if it moved. *word is left as the result either way.
+ * Gives up a share, which may be 0. If the future is QUEUED, also moves it to `phase` with `flags`,
+ * and returns true. *word is left as the result either way.
  */
-static ALWAYS_INLINE bool state_claim(struct future_state *state, uint64_t from_slot,
-                                      enum phase phase, uint64_t flags, uint64_t *word)
+static ALWAYS_INLINE bool state_claim(struct future_state *state, uint64_t share, enum phase phase,
+                                      uint64_t flags, uint64_t *word)
 {
     *word = state_load(state);
     for (;;) {
+        ASSERT(state_has_share(*word, share));
         bool queued = state_phase(*word) == PHASE_QUEUED;
-        uint64_t next = (queued ? state_in_phase(*word, phase) | flags : *word) - from_slot;
+        uint64_t next = (queued ? state_in_phase(*word, phase) | flags : *word) - share;
         if (next == *word || state_replace(state, word, next))
             return queued;
     }
 }
 
 /*
- * Moves it between two phases before its end, and adds holds. False if it is in another phase or a
- * cancel has flagged it. Entering QUEUED sets SLOTTED; *before tells whether that was set already.
+ * Moves it between two phases before its end, with flags and perhaps a pin. False if it is in
+ * another phase, or a cancel has flagged it. *before is the word that it met.
  */
 static inline bool state_move(struct future_state *state, enum phase from, enum phase to,
-                              uint64_t holds, uint64_t *before)
+                              uint64_t flags, uint64_t *before)
 {
+    ASSERT(from < PHASE_ENDING && to < PHASE_ENDING);
     uint64_t word = state_load(state);
     do {
         *before = word;
         if (state_phase(word) != from || (word & STATE_CANCELLED))
             return false;
     } while (!state_replace(state, &word,
-                            (state_in_phase(word, to) + holds) |
-                                (to == PHASE_QUEUED ? STATE_SLOTTED : 0)));
+                            (state_in_phase(word, to) | (flags & (STATE_PIN - 1))) +
+                                (flags & STATE_PIN)));
     return true;
 }
 
@@ -156,29 +178,37 @@ static inline enum phase state_cancel(struct future_state *state, uint64_t flags
     }
 }
 
+static inline bool state_is_in_charge(uint64_t word)
+{
+    enum phase phase = state_phase(word);
+    return phase == PHASE_MOVING || phase == PHASE_RUNNING || phase == PHASE_ENDING;
+}
+
 /* For the thread in charge: fixes the outcome. */
 static inline uint64_t state_end(struct future_state *state, uint64_t flags)
 {
     uint64_t word = state_load(state);
-    while (!state_replace(state, &word, state_in_phase(word, PHASE_ENDING) | flags))
+    ASSERT(state_is_in_charge(word));
+    while ((state_phase(word) != PHASE_ENDING || (word & flags) != flags) &&
+           !state_replace(state, &word, state_in_phase(word, PHASE_ENDING) | flags))
         continue;
     return word;
 }
 
-/* Whether the thread that made it DONE has more to do with its storage, and so kept a hold. */
+/* Whether the thread that made it DONE has more to do with its storage, and so kept a pin. */
 static inline bool state_has_aftermath(uint64_t word)
 {
-    return word & (STATE_LISTENED | STATE_IN_GROUP) || word < STATE_REFERENCE;
+    return word & (STATE_VISITED | STATE_HAS_PARTS) || word < STATE_REFERENCE;
 }
 
-/* For the thread in charge: makes it DONE, and gives up holds. */
-static ALWAYS_INLINE uint64_t state_finish(struct future_state *state, uint64_t flags,
-                                           uint64_t holds)
+/* For the thread in charge: makes it DONE. */
+static ALWAYS_INLINE uint64_t state_finish(struct future_state *state, uint64_t flags)
 {
     uint64_t word = state_load(state);
+    ASSERT(state_is_in_charge(word));
     while (!state_replace(state, &word,
-                          (state_in_phase(word, PHASE_DONE) | flags) - holds +
-                              (state_has_aftermath(word) ? STATE_HOLD : 0)))
+                          (state_in_phase(word, PHASE_DONE) | flags) +
+                              (state_has_aftermath(word) ? STATE_PIN : 0)))
         continue;
     return word;
 }

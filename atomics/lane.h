@@ -56,6 +56,14 @@ static inline bool lane_is_empty(struct lane *lane)
     return LOAD(lane->seen_tail, relaxed) <= head && LOAD(lane->tail, relaxed) <= head;
 }
 
+/* A hint, like that. */
+static inline uint64_t lane_length(struct lane *lane)
+{
+    uint64_t head = LOAD(lane->head, relaxed);
+    uint64_t tail = LOAD(lane->tail, relaxed);
+    return tail > head ? tail - head : 0;
+}
+
 /* Under the tending lock: sets aside the blocks that head has passed. */
 static inline void lane_set_aside(struct lane *lane)
 {
@@ -197,6 +205,22 @@ static inline void lane_trim(struct lane *lane, struct pages **garbage)
     FENCE(release); /* [slot-whole] garbage may be zeroed at once */
     pages_move_all(garbage, &lane->spare);
     lock_release(&lane->tending);
+}
+
+/* For the producer of an empty lane: moves all its blocks to garbage. False if it cannot now. */
+static inline bool lane_strip(struct lane *lane, struct pages **garbage)
+{
+    if (!lock_try(&lane->tending))
+        return false;
+    lane_set_aside(lane);
+    if (lane->last)
+        pages_push(&lane->spare, &lane->last->pages);
+    STORE(lane->first, (struct lane_block *)NULL, relaxed); /* the grace period orders it */
+    lane->last = NULL;
+    lane->cursor = lane->end = NULL;
+    lock_release(&lane->tending);
+    lane_trim(lane, garbage);
+    return true;
 }
 
 /* When no other thread can touch it. */

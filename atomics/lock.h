@@ -5,6 +5,7 @@
 #ifndef FILCH_ATOMICS_LOCK_H
 #define FILCH_ATOMICS_LOCK_H
 
+#include "atomics/assert.h"
 #include "os/futex.h"
 
 struct lock {
@@ -21,6 +22,12 @@ static inline void lock_acquire(struct lock *lock)
 {
     for (unsigned round = 0; UNLIKELY(!lock_try(lock));)
         filch_backoff(&round);
+}
+
+/* For assertions. */
+static inline bool lock_is_held(struct lock *lock)
+{
+    return LOAD(lock->held, relaxed);
 }
 
 /* Its last access to the lock: the next holder may free it. */

@@ -74,6 +74,17 @@ static inline void table_set(struct table *table, unsigned index, void *entry)
         STORE(table->extent, index + 1, release); /* [table] */
 }
 
+/*
+ * For a table with no gaps: the last entry takes the place of the one at index. A reader that goes
+ * downwards may meet the moved one twice, but does not miss it.
+ */
+static inline void table_remove(struct table *table, unsigned index)
+{
+    unsigned last = LOAD(table->extent, relaxed) - 1;
+    table_set(table, index, table_get(table, last));
+    STORE(table->extent, last, release); /* [table] */
+}
+
 static inline void table_destroy(struct table *table)
 {
     for (unsigned n = 0; n < TABLE_SEGMENTS; n++)

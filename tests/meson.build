@@ -27,6 +27,7 @@ subdir('docs')
 subdir('pool')
 subdir('tasks')
 subdir('races')
+subdir('rules')
 if get_option('bench')
   subdir('bench')
 endif

@@ -2,7 +2,7 @@
 #include "atomics/fence.h"
 #include "counts/meter.h"
 #include "os/futex.h"
-#include "sched/sched.h"
+#include "sched/take.h"
 
 #include <pthread.h>
 #include <sched.h>

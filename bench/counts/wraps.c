@@ -1,6 +1,6 @@
 /* The linker's --wrap sends the library's system calls and steals through here. */
 #include "counts/meter.h"
-#include "sched/sched.h"
+#include "sched/take.h"
 
 #include <stdarg.h>
 #include <sys/syscall.h>
@@ -23,17 +23,17 @@ COUNT_CALLS(METER_MAPPINGS, int, munmap, (void *start, size_t bytes), (start, by
 COUNT_CALLS(METER_MAPPINGS, int, madvise, (void *start, size_t bytes, int advice),
             (start, bytes, advice))
 COUNT_CALLS(METER_STEAL_ATTEMPTS, enum found, filch_sched_steal,
-            (struct sched * sched, struct runner *runner, bool patient, struct task *task),
-            (sched, runner, patient, task))
+            (struct sched * sched, struct worker_queues *worker, bool patient, struct task *task),
+            (sched, worker, patient, task))
 COUNT_CALLS(METER_STEAL_ATTEMPTS, struct fork *, filch_sched_steal_back,
-            (struct seat * seat, struct fork *awaited), (seat, awaited))
+            (struct context * context, struct fork *awaited), (context, awaited))
 
-struct fork *__real_filch_sched_steal_fork(struct sched *sched, struct seat *seat);
-struct fork *__wrap_filch_sched_steal_fork(struct sched *sched, struct seat *seat)
+struct fork *__real_filch_sched_steal_fork(struct sched *sched, struct context *context);
+struct fork *__wrap_filch_sched_steal_fork(struct sched *sched, struct context *context)
 {
     /* In a pool that has never forked, it returns without looking at anyone. */
     meter_add(METER_STEAL_ATTEMPTS, atomic_load(&sched->has_forks));
-    return __real_filch_sched_steal_fork(sched, seat);
+    return __real_filch_sched_steal_fork(sched, context);
 }
 
 long __real_syscall(long number, ...);

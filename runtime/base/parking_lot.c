@@ -11,8 +11,8 @@ enum {
 
 static struct bucket {
     OWN_LINE struct lock lock;
-    ATOMIC(unsigned) count; /* relaxed: written under the lock, and read after [watch] */
-    struct link watches;
+    ATOMIC(unsigned) count; /* relaxed: written under the lock, and read after [lot] */
+    struct link entries;
 } buckets[1 << BUCKET_BITS];
 
 static struct bucket *bucket_of(const void *key)
@@ -20,31 +20,35 @@ static struct bucket *bucket_of(const void *key)
     return &buckets[(uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
 }
 
-void filch_watch_add(struct watch *watch)
+void filch_lot_enter(struct lot_entry *entry)
 {
-    struct bucket *bucket = bucket_of(watch->key);
+    if (!entry->key)
+        return;
+    struct bucket *bucket = bucket_of(entry->key);
     lock_acquire(&bucket->lock);
-    list_append(&bucket->watches, &watch->link);
+    list_append(&bucket->entries, &entry->link);
     STORE(bucket->count, LOAD(bucket->count, relaxed) + 1, relaxed);
     lock_release(&bucket->lock);
-    FENCE(seq_cst); /* [watch] with wake() */
+    FENCE(seq_cst); /* [lot] with wake() */
 }
 
-void filch_watch_remove(struct watch *watch)
+void filch_lot_leave(struct lot_entry *entry)
 {
-    struct bucket *bucket = bucket_of(watch->key);
+    if (!entry->key)
+        return;
+    struct bucket *bucket = bucket_of(entry->key);
     lock_acquire(&bucket->lock);
-    if (list_is_linked(&watch->link)) {
-        list_remove(&watch->link);
+    if (list_is_linked(&entry->link)) {
+        list_remove(&entry->link);
         STORE(bucket->count, LOAD(bucket->count, relaxed) - 1, relaxed);
     }
     lock_release(&bucket->lock);
 }
 
-static void wake(const void *key, unsigned most)
+static void wake(const void *key, unsigned most, struct ending *ending)
 {
     struct bucket *bucket = bucket_of(key);
-    FENCE(seq_cst); /* [watch] with filch_watch_add() */
+    FENCE(seq_cst); /* [lot] with filch_lot_enter() */
     if (LOAD(bucket->count, relaxed) == 0)
         return;
 
@@ -52,16 +56,16 @@ static void wake(const void *key, unsigned most)
     struct parker *deferred[DEFERRED_WAKES];
     unsigned count = 0;
     lock_acquire(&bucket->lock);
-    LIST_EACH(link, &bucket->watches) {
-        struct watch *watch = CONTAINER_OF(link, struct watch, link);
-        if (watch->key != key)
+    LIST_EACH(link, &bucket->entries) {
+        struct lot_entry *entry = CONTAINER_OF(link, struct lot_entry, link);
+        if (entry->key != key || (!entry->parker && !ending))
             continue;
-        if (!watch->parker)
-            watch->alert(watch);
+        if (!entry->parker)
+            entry->alert(entry->arg, ending);
         else if (count == DEFERRED_WAKES)
-            parker_unpark(watch->parker);
-        else if (parker_notify(watch->parker))
-            deferred[count++] = watch->parker;
+            parker_unpark(entry->parker);
+        else if (parker_notify(entry->parker))
+            deferred[count++] = entry->parker;
         if (--most == 0)
             break;
     }
@@ -72,25 +76,30 @@ static void wake(const void *key, unsigned most)
 
 void filch_wake_all(const void *key)
 {
-    wake(key, UINT_MAX);
+    wake(key, UINT_MAX, NULL);
 }
 
 void filch_wake_first(const void *key)
 {
-    wake(key, 1);
+    wake(key, 1, NULL);
 }
 
-void filch_watch_forget_all(void)
+void filch_wake_interrupted(const void *key, struct ending *ending)
+{
+    wake(key, UINT_MAX, ending);
+}
+
+void filch_lot_after_fork(void)
 {
     for (struct bucket *bucket = buckets; bucket < buckets + (1 << BUCKET_BITS); bucket++) {
-        /* Other threads' stacks are still mapped. Ours may remove its watches later. */
-        struct link *head = &bucket->watches;
-        struct link *link = LOAD(bucket->lock.held, relaxed) ? NULL : list_next(head, head);
+        /* Other threads' stacks are still mapped. Ours may remove its entries later. */
+        struct link *head = &bucket->entries;
+        struct link *link = lock_is_held(&bucket->lock) ? NULL : list_next(head, head);
         for (struct link *next; link; link = next) {
             next = list_next(head, link);
             link->next = NULL;
         }
-        bucket->watches = (struct link){0};
+        bucket->entries = (struct link){0};
         STORE(bucket->count, 0, relaxed);
         lock_release(&bucket->lock);
     }

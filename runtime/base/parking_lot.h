@@ -1,10 +1,10 @@
 /*
- * Wake-ups by address. A thread watches any number of keys and sleeps on its parker; a waker names
- * a key, and never touches what it points to, which may be gone by then. So no object needs a list
- * of waiters, and one sleep can end by result, interruption or shutdown.
+ * Wake-ups by address. A thread enters any number of keys and sleeps on its parker; a waker names a
+ * key, and never touches what it points to, which may be gone by then. So no object needs a list of
+ * waiters, and one sleep can end by result, interruption or shutdown.
  *
- * filch_watch_add() and the wakes each fence, so a waiter that adds and then checks its condition,
- * and a waker that changes the condition and then wakes, cannot miss each other.
+ * filch_lot_enter() and the wakes each fence, so a waiter that enters and then checks its
+ * condition, and a waker that changes the condition and then wakes, cannot miss each other.
  */
 #ifndef FILCH_BASE_PARKING_LOT_H
 #define FILCH_BASE_PARKING_LOT_H
@@ -12,22 +12,27 @@
 #include "atomics/parker.h"
 #include "base/list.h"
 
-struct watch {
-    const void *key;
+struct ending;
+
+struct lot_entry {
+    const void *key; /* NULL: entering and leaving do nothing */
     struct parker *parker;
-    /* Called in place of an unpark if parker is NULL, under a lock. */
-    void (*alert)(struct watch *watch);
+    /* If there is no parker: called under a lock, by filch_wake_interrupted() only. */
+    void (*alert)(void *arg, struct ending *ending);
+    void *arg;
     struct link link;
 };
 
-void filch_watch_add(struct watch *watch);
-void filch_watch_remove(struct watch *watch);
+void filch_lot_enter(struct lot_entry *entry);
+void filch_lot_leave(struct lot_entry *entry);
 
 void filch_wake_all(const void *key);
-/* The watch that was added first. */
+/* The entry that came first. */
 void filch_wake_first(const void *key);
+/* filch_wake_all() for an interruption. What the alerts cancel becomes part of the ending. */
+void filch_wake_interrupted(const void *key, struct ending *ending);
 
-/* In a child process, where the watchers no longer exist. */
-void filch_watch_forget_all(void);
+/* In a child process, where the sleepers no longer exist. */
+void filch_lot_after_fork(void);
 
 #endif

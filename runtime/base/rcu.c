@@ -1,10 +1,8 @@
 #include "base/rcu.h"
 
 #include "atomics/atomic.h"
+#include "os/membarrier.h"
 
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <urcu/urcu-bp.h>
 
 /* Part of liburcu's ABI, but declared only beside its inline functions. */
@@ -29,11 +27,6 @@ void filch_rcu_synchronize(void)
     urcu_bp_synchronize_rcu();
 }
 
-bool filch_rcu_in_section(void)
-{
-    return !abandoned && urcu_bp_read_ongoing();
-}
-
 void filch_rcu_abandon(void)
 {
     abandoned = true;
@@ -41,8 +34,6 @@ void filch_rcu_abandon(void)
 
 bool filch_rcu_usable(void)
 {
-    /* liburcu settles on membarrier(2) as it is loaded, and aborts if a sandbox later refuses it.
-     */
-    return !abandoned && (!urcu_bp_has_sys_membarrier ||
-                          syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0);
+    /* liburcu chooses membarrier(2) as it is loaded, and aborts if a sandbox later refuses it. */
+    return !abandoned && (!urcu_bp_has_sys_membarrier || filch_heavy_fence_try());
 }

@@ -12,8 +12,6 @@ void filch_rcu_leave(void);
 
 /* The grace period waits for the application's readers too, so no worker ever waits for one. */
 void filch_rcu_synchronize(void);
-/* Whether the caller is in a read section of the application's. */
-bool filch_rcu_in_section(void);
 
 /*
  * A child forked from a process with pools may inherit liburcu's locks held, and its fork hooks are

@@ -1,117 +1,111 @@
 /*
- * Small records of a few fixed sizes, for futures and groups: no lock and no atomic operation for
- * most calls, and memory that goes back to the kernel after a burst.
+ * Small records of a few fixed sizes: no lock and no atomic operation for most calls, and memory
+ * that goes back to the kernel after a burst.
  *
- * Each thread keeps up to two magazines of free cells of each size, and trades whole magazines with
- * a shared depot. Under AddressSanitizer the cells come from malloc, so that misuse is caught.
+ * Each thread keeps up to two magazines of free objects of each size, and trades whole magazines
+ * with a shared depot. Under AddressSanitizer they come from malloc, so that misuse is caught.
  */
 #ifndef FILCH_BASE_SLAB_H
 #define FILCH_BASE_SLAB_H
 
-#include "atomics/annotate.h"
+#include "base/stack.h"
 
-#include <ck_stack.h>
 #include <stdlib.h>
 
 #if defined(__SANITIZE_ADDRESS__) || COMPILER_HAS(address_sanitizer)
-#define CELLS_FROM_MALLOC true
+#define SLAB_FROM_MALLOC true
 #else
-#define CELLS_FROM_MALLOC false
+#define SLAB_FROM_MALLOC false
 #endif
 
-enum cell_size {
-    CELL_SMALL,
-    CELL_LARGE,
-    CELL_SIZES
-};
 enum {
-    CELL_SMALL_BYTES = 128,
-    CELL_LARGE_BYTES = 320,
-    MAGAZINE_CELLS = 64,
-    CELLS_AHEAD = 8
+    SLAB_SMALLEST = 128, /* bytes; each further size adds a step */
+    SLAB_STEP = 64,
+    SLAB_SIZES = 6,
+    MAGAZINE_OBJECTS = 64,
+    SLAB_AHEAD = 8
 };
+
+/* A burst is over once it has not recurred for this long. */
+#define BURST_TIME INT64_C(1000000000)
 
 /*
- * A free cell. It was often last written on another core, and a list reveals only one address at a
- * time, so each also names one that comes some places later, for prefetching. Any value will do.
+ * It was often last written on another core, and a list reveals only one address at a time, so each
+ * also names one that comes some places later, for prefetching. Any value will do.
  */
-struct cell {
-    struct cell *next;
-    struct cell *ahead;
-    ck_stack_entry_t in_depot; /* this and the rest only in a magazine's first cell */
+struct free_object {
+    struct free_object *next;
+    struct free_object *ahead;
+    ck_stack_entry_t in_depot; /* this and the rest only in a magazine's first */
     unsigned count;
-    uint64_t untouched; /* a peeker may still read it */
-    struct cell *first_few[CELLS_AHEAD];
+    struct free_object *first_few[SLAB_AHEAD];
 };
 
-struct cell_cache {
-    struct cell *loaded;
+struct slab_cache {
+    struct free_object *loaded;
     unsigned room; /* in the loaded magazine; 0 also until the thread has enrolled */
-    struct cell *full;
-    struct cell *last_freed[CELLS_AHEAD];
+    struct free_object *full;
+    struct free_object *last_freed[SLAB_AHEAD];
 };
 
-extern _Thread_local struct cell_cache filch_cell_caches[CELL_SIZES];
+extern _Thread_local struct slab_cache filch_slab_caches[SLAB_SIZES];
 
-static inline size_t cell_bytes(enum cell_size size)
+static inline unsigned slab_size_for(size_t bytes)
 {
-    return size == CELL_SMALL ? CELL_SMALL_BYTES : CELL_LARGE_BYTES;
+    return bytes <= SLAB_SMALLEST ? 0 : (unsigned)(bytes - SLAB_SMALLEST - 1) / SLAB_STEP + 1;
 }
 
-static ALWAYS_INLINE void cell_prefetch(const struct cell *cell, enum cell_size size)
+static inline size_t slab_bytes(unsigned size)
 {
-    for (size_t offset = 0; offset < cell_bytes(size); offset += CK_MD_CACHELINE)
-        __builtin_prefetch((const void *)((uintptr_t)cell + offset), 1);
+    return SLAB_SMALLEST + size * SLAB_STEP;
+}
+
+static ALWAYS_INLINE void slab_prefetch(const struct free_object *object, unsigned size)
+{
+    for (size_t offset = 0; offset < slab_bytes(size); offset += CK_MD_CACHELINE)
+        __builtin_prefetch((const void *)((uintptr_t)object + offset), 1);
 }
 
 /* NULL if this thread has none at hand. */
-static ALWAYS_INLINE void *cell_take_cached(enum cell_size size)
+static ALWAYS_INLINE void *slab_take_cached(unsigned size)
 {
-    struct cell_cache *cache = &filch_cell_caches[size];
-    struct cell *cell = cache->loaded;
-    if (LIKELY(cell)) {
-        cache->loaded = cell->next;
+    struct slab_cache *cache = &filch_slab_caches[size];
+    struct free_object *object = cache->loaded;
+    if (LIKELY(object)) {
+        cache->loaded = object->next;
         cache->room++;
-        cell_prefetch(cell->ahead, size);
+        slab_prefetch(object->ahead, size);
     }
-    return cell;
+    return object;
 }
 
-/*
- * When cell_take_cached() has none. NULL without memory. The caller sees to it that
- * filch_cells_end_burst() is called once it has been idle for CELLS_IDLE_TIME.
- */
-void *filch_cell_take_fresh(enum cell_size size);
-#define CELLS_IDLE_TIME INT64_C(1000000000)
+/* When that has none. NULL without memory. The caller sees to a later filch_slab_trim(). */
+void *filch_slab_take_fresh(unsigned size);
+void filch_slab_free_slowly(void *memory, unsigned size);
 
-void filch_cell_free_slowly(void *memory, enum cell_size size);
-
-static inline void cell_free(void *memory, enum cell_size size)
+static inline void slab_free(void *memory, unsigned size)
 {
-    struct cell_cache *cache = &filch_cell_caches[size];
+    struct slab_cache *cache = &filch_slab_caches[size];
     if (UNLIKELY(cache->room == 0)) {
-        filch_cell_free_slowly(memory, size);
+        filch_slab_free_slowly(memory, size);
         return;
     }
-    struct cell *cell = memory;
-    struct cell **earlier = &cache->last_freed[cache->room % CELLS_AHEAD];
-    cell->next = cache->loaded;
-    cell->ahead = *earlier;
-    cache->loaded = *earlier = cell;
+    struct free_object *object = memory;
+    struct free_object **earlier = &cache->last_freed[cache->room % SLAB_AHEAD];
+    object->next = cache->loaded;
+    object->ahead = *earlier;
+    cache->loaded = *earlier = object;
     cache->room--;
 }
 
-/* If set, this thread raises that flag when it has freed much, and does not trim by itself. */
-extern _Thread_local ATOMIC(bool) * filch_cells_surplus_flag;
-
-/* Gives this thread's free cells to the depot. */
-void filch_cells_flush(void);
-/* The burst is over: frees may trim from now on. True if a trim has much to give back already. */
-bool filch_cells_end_burst(void);
-/* Unmaps the pages whose cells are all in the depot, after waiting for peekers. */
-void filch_cells_trim(void);
+/* Gives this thread's free objects to the depot. */
+void filch_slab_flush(void);
+/* Unmaps what the last BURST_TIME has not needed. True if a burst is too recent: call again. */
+bool filch_slab_trim(void);
+/* Unmaps what is free, whatever has been needed. Later frees go on with that. */
+void filch_slab_end_burst(void);
 
 /* In a child process, where the threads that were popping no longer exist. */
-void filch_cells_after_fork(void);
+void filch_slab_after_fork(void);
 
 #endif

@@ -8,16 +8,17 @@
 #ifndef FILCH_BASE_SPIN_H
 #define FILCH_BASE_SPIN_H
 
-#include "atomics/atomic.h"
+#include "atomics/parker.h"
+#include "base/distance.h"
 #include "os/clock.h"
 
 #define SPIN_DEFAULT_LIMIT (50 * MICROSECOND)
 
 /* One thread's record at one kind of wait. Starts as zero. */
 struct spin_history {
-    unsigned penalty; /* waits to sit out after the next waste */
-    unsigned sitting_out;
-    int64_t put_off_at; /* when a yield last took long, and count_work() then */
+    unsigned penalty; /* waits to skip after the next waste */
+    unsigned waits_to_skip;
+    int64_t long_yield_at; /* when a yield last took long, and count_work() then */
     uint64_t work;
 };
 
@@ -29,8 +30,8 @@ struct spin {
     int64_t started; /* 0 until the clock was read */
     int64_t next_yield;
     /* If set: how many tasks the threads that it waits for have submitted so far. */
-    uint64_t (*count_work)(void *context);
-    void *context;
+    uint64_t (*count_work)(void *arg);
+    void *arg;
 };
 
 static inline struct spin spin_begin(struct spin_history *history, int64_t limit, unsigned gap)
@@ -45,45 +46,9 @@ void filch_spin_rewarded(struct spin *spin);
 /* The wait, which began at since, ended after a sleep. */
 void filch_spin_slept(struct spin *spin, int64_t since);
 
-static inline void spin_hints(unsigned count)
+static inline void nap_until(int64_t deadline)
 {
-    while (count-- > 0)
-        SPIN_HINT();
-}
-
-/*
- * A taker on the heels of a fast producer pulls each cache line away while it is still being
- * written, and both then crawl. So a taker that has used up what it saw of a stream pauses, and
- * lets the next items gather. If few came, it was no such stream, and it leaves off for a while.
- */
-enum {
-    STREAM_PAUSE = 64,    /* spin hints: about a microsecond */
-    STREAM_ITEMS = 8,     /* a pause that gathers fewer was in vain */
-    STREAM_BACKLOG = 256, /* so many are distance enough */
-    STREAM_RESPITE = 32,
-};
-
-struct stream {
-    bool should_pause, has_paused;
-    uint8_t respite;
-};
-
-static inline void stream_before_look(struct stream *stream)
-{
-    stream->has_paused = stream->should_pause;
-    stream->should_pause = false;
-    if (stream->has_paused)
-        spin_hints(STREAM_PAUSE);
-}
-
-static inline void stream_saw(struct stream *stream, size_t items)
-{
-    if (stream->has_paused && items < STREAM_ITEMS)
-        stream->respite = STREAM_RESPITE;
-    else if (items > 0 && stream->respite > 0)
-        stream->respite--;
-    stream->has_paused = false;
-    stream->should_pause = items > 1 && items < STREAM_BACKLOG && stream->respite == 0;
+    parker_park(&(struct parker){0}, deadline);
 }
 
 #endif

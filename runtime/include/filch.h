@@ -30,8 +30,15 @@
  *
  * Waits inside tasks: an untimed wait for the pool's own work (future, group, invoke, join, loop)
  * completes at any pool size, for the waiter runs that work. During any other wait except
- * filch_sleep(), a spare worker stands in while work is queued. Near its stack's limit a waiter
- * leaves the task to a spare; with none to be had it cancels that task and returns FILCH_ENOMEM.
+ * filch_sleep(), a spare worker stands in while work is queued, and takes the awaited work first.
+ * For a wait for room, or for another pool from one of a given size, it comes only when the pool
+ * has stalled for 10 ms, doubled for each such spare. Near its stack's limit a waiter leaves the
+ * task to a spare; with none to be had it cancels that task and returns FILCH_ENOMEM. A task that
+ * ends its thread also fails each waiter that was running it.
+ *
+ * Callbacks: cleanups, notices and a group's done run with no lock held, after all that the same
+ * event ends reads done, and hold up no deadline. They may make any call; an untimed wait for what
+ * the callback itself holds up returns FILCH_EDEADLK.
  *
  * The host program: filch never prints, aborts or installs a signal handler, though liburcu aborts
  * if it cannot register a thread. A process may exit, and a task may fork, while pools run. In the

@@ -1,6 +1,6 @@
 #include "observe/histogram.h"
 
-#include "os/clock.h"
+#include "base/minmax.h"
 
 enum {
     PER_OCTAVE = 1 << BUCKET_BITS
@@ -68,7 +68,7 @@ filch_percentiles filch_distribution_percentiles(const struct distribution *dist
     int64_t mean = (int64_t)(distribution->sum / (double)distribution->tasks);
     return (filch_percentiles){.samples = distribution->samples,
                                .tasks = distribution->tasks,
-                               .mean = time_min(mean, distribution->max),
+                               .mean = min_of(mean, distribution->max),
                                .p50 = percentile(distribution, 500),
                                .p90 = percentile(distribution, 900),
                                .p99 = percentile(distribution, 990),

@@ -49,7 +49,8 @@ static void read_values(filch_pool *pool, struct reading *reading)
 {
     filch_stats stats;
     filch_pool_stats(pool, &stats);
-    uint64_t capacity = pool->config.queue_capacity ? LOAD(pool->room.limit, relaxed) : 0;
+    uint64_t capacity =
+        pool->config.queue_capacity ? LOAD(pool->sched.queues.capacity.limit, relaxed) : 0;
     uint64_t values[] = {stats.workers,   stats.active, stats.largest,   ctl_load(&pool->ctl).max,
                          capacity,        stats.queued, stats.scheduled, stats.accepted,
                          stats.completed, stats.failed, stats.dropped,   stats.rejected,

@@ -6,7 +6,7 @@ static void destroy(struct probe *probe)
 {
     struct observatory *observatory = (struct observatory *)probe;
     annotate_acquire(observatory);
-    memory_free(LOAD(observatory->ring, relaxed)); /* no other thread is left */
+    memory_free(LOAD(observatory->trace, relaxed)); /* no other thread is left */
     pthread_mutex_destroy(&observatory->lock);
     memory_free(observatory);
 }
@@ -52,5 +52,12 @@ void filch_observatory_switch(struct observatory *observatory, unsigned reason, 
     filch_pool *pool = observatory->pool;
     unsigned observed = (LOAD(pool->observed, relaxed) & ~reason) | (on ? reason : 0);
     STORE(pool->observed, observed, relaxed);
-    STORE(pool->direct, pool->may_be_direct && !(observed & OBSERVED_BY_SAMPLING), relaxed);
+    FENCE(seq_cst); /* [look] with filch_pool_sampling() */
+    filch_prompt_submitters(pool);
+}
+
+void filch_prompt_submitters(filch_pool *pool)
+{
+    CONTEXTS_EACH(context, &pool->sched.contexts, EVERYONE)
+        STORE(context->submissions.look_at, 0, relaxed);
 }

@@ -10,9 +10,9 @@
 #define FILCH_OBSERVE_OBSERVE_H
 
 #include "observe/histogram.h"
-#include "pool/pool.h"
+#include "pool/worker.h"
 
-struct ring;
+struct trace_buffer;
 
 struct observatory {
     struct probe probe; /* first */
@@ -20,7 +20,8 @@ struct observatory {
     pthread_mutex_t
         lock; /* for the switches; no worker takes it, and no stream is written under it */
     ATOMIC(bool) has_sampled; /* relaxed: the histograms are valid either way */
-    ATOMIC(struct ring *) ring;
+    ATOMIC(struct trace_buffer *) trace;
+    ATOMIC(unsigned) recorders; /* threads that may be using that buffer */
     OWN_LINE ATOMIC(int64_t) prompted_at;
     struct histogram histograms[MEASURES];
 };
@@ -38,12 +39,15 @@ filch_status filch_observatory_lock(filch_pool *pool, struct observatory **obser
 /* Under the lock. */
 void filch_observatory_switch(struct observatory *observatory, unsigned reason, bool on);
 
+/* Has each submitter look at its sampler again. */
+void filch_prompt_submitters(filch_pool *pool);
+
 /* ---- sampling.c and trace.c: the probe's calls ---- */
 
 struct mark filch_sample_pick(struct probe *probe, struct sampler *sampler, uint64_t number);
 void filch_sample_measure(struct probe *probe, enum measure measure, struct mark mark);
 struct task filch_sample_wrap(struct probe *probe, struct task task, struct mark mark);
-void filch_sample_unwrap(struct task stand_in);
+void filch_sample_unwrap(struct task wrapper);
 void filch_trace_record(struct probe *probe, unsigned worker, const struct event *event);
 
 #endif

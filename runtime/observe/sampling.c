@@ -6,7 +6,9 @@
  * the rate of tasks without favouring slow ones, and no pattern in the tasks can fall in step.
  */
 #include "base/memory.h"
+#include "base/minmax.h"
 #include "observe/observe.h"
+#include "pool/drop.h"
 #include "pool/run.h"
 
 /* A sample costs a few cache misses, and this is the time that a window aims at. */
@@ -29,9 +31,9 @@ static uint64_t draw(struct sampler *sampler, uint64_t bound)
 static void plan(struct sampler *sampler, uint64_t first, uint64_t number, int64_t now)
 {
     uint64_t fitting = (number - sampler->planned_from) * WINDOW_TIME /
-                       (uint64_t)time_max(now - sampler->planned_at, 1);
-    uint64_t most = time_min(2 * sampler->stride, LONGEST_STRIDE);
-    sampler->stride = time_max(fitting < most ? fitting : most, 1);
+                       (uint64_t)max_of(now - sampler->planned_at, 1);
+    uint64_t most = min_of(2 * sampler->stride, LONGEST_STRIDE);
+    sampler->stride = max_of(fitting < most ? fitting : most, 1);
     sampler->due = first + draw(sampler, sampler->stride);
     sampler->window_end = first + sampler->stride;
     sampler->planned_from = number;
@@ -45,86 +47,92 @@ static void prompt_submitters(struct observatory *observatory, int64_t now)
     if (now - LOAD(observatory->prompted_at, relaxed) < PROMPT_TIME)
         return;
     STORE(observatory->prompted_at, now, relaxed);
-    struct table *seats = &observatory->pool->sched.seats;
-    for (unsigned i = table_extent(seats); i-- > 0;)
-        STORE(((struct seat *)table_get(seats, i))->submissions.look_at, 0, relaxed);
+    filch_prompt_submitters(observatory->pool);
 }
 
 struct mark filch_sample_pick(struct probe *probe, struct sampler *sampler, uint64_t number)
 {
     struct mark mark = {0};
-    int64_t roughly_now = clock_coarse();
+    int64_t roughly_now = filch_clock_coarse();
     prompt_submitters((struct observatory *)probe, roughly_now);
     if (roughly_now - sampler->planned_at > STALE_TIME) {
         sampler->random += (uintptr_t)sampler;
         plan(sampler, number, number, roughly_now);
     }
     if (number >= sampler->due) {
-        mark = (struct mark){clock_now(), sampler->stride};
-        plan(sampler, time_max(sampler->window_end, number + 1), number, mark.since);
+        mark = (struct mark){filch_clock_now(), sampler->stride};
+        plan(sampler, max_of(sampler->window_end, number + 1), number, mark.since);
     }
-    STORE(sampler->look_at, sampler->due, relaxed);
+    /* A sanitizer must be told of every submission. */
+    STORE(sampler->look_at, annotating() ? 0 : sampler->due, relaxed);
     return mark;
 }
 
 void filch_sample_measure(struct probe *probe, enum measure measure, struct mark mark)
 {
     filch_histogram_add(&((struct observatory *)probe)->histograms[measure],
-                        clock_now() - mark.since, mark.weight);
+                        filch_clock_now() - mark.since, mark.weight);
 }
 
-/* ---- A plain task has no record to carry a mark, so a job stands in for it ---- */
+/* ---- A plain task has no record to carry a mark, so a job wraps it ---- */
 
-struct stand_in {
+struct wrapper {
     struct job job;
+    filch_pool *pool;
     struct task task;
     struct mark mark;
 };
 
-static struct stand_in take_out(struct job *job)
+static struct wrapper take_out(struct job *job)
 {
-    struct stand_in copy = *(struct stand_in *)job;
+    struct wrapper copy = *(struct wrapper *)job;
     memory_free(job);
     return copy;
 }
 
-static void run(struct job *job, struct frame *frame)
+static void run(struct job *job, struct frame *frame, bool is_listed)
 {
-    struct stand_in stand_in = take_out(job);
-    pool_measure_wait(frame->pool, stand_in.mark);
-    run_task(frame->worker, frame,
-             (struct work){.run = stand_in.task.run,
-                           .arg = stand_in.task.arg,
-                           .holds_place = frame->pool->limited});
+    (void)is_listed;
+    struct wrapper wrapper = take_out(job);
+    pool_measure_wait(wrapper.pool, wrapper.mark);
+    run_plain(frame->worker, frame, wrapper.task, wrapper.pool->sched.queues.permit);
 }
 
-static void drop(struct job *job)
+static void drop(struct job *job, struct ending *ending, bool is_listed)
 {
-    struct stand_in stand_in = take_out(job);
-    filch_drop_task(stand_in.job.pool, stand_in.task, stand_in.job.pool->limited);
+    (void)is_listed;
+    struct wrapper wrapper = take_out(job);
+    filch_drop_queued(wrapper.pool, wrapper.task, ending);
 }
 
-static enum eviction evict(struct job *job)
+static enum eviction evict(struct job *job, struct ending *ending)
 {
-    drop(job);
+    drop(job, ending, false);
     return EVICTED;
+}
+
+static bool is_never_stale(struct job *job)
+{
+    (void)job;
+    return false;
 }
 
 struct task filch_sample_wrap(struct probe *probe, struct task task, struct mark mark)
 {
     /* It is gone before its task starts, so no frame names it, and it needs no other calls. */
-    static const struct job_ops ops = {.run = run, .drop = drop, .evict = evict};
-    struct stand_in *stand_in = memory_uninitialised(sizeof *stand_in);
-    if (!stand_in)
+    static const struct job_ops ops = {
+        .run = run, .drop = drop, .evict = evict, .discard_if_stale = is_never_stale};
+    struct wrapper *wrapper = memory_uninitialised(sizeof *wrapper);
+    if (!wrapper)
         return task;
     filch_pool *pool = ((struct observatory *)probe)->pool;
-    *stand_in = (struct stand_in){{.ops = &ops, .pool = pool}, task, mark};
-    return job_task(&stand_in->job, JOB_LASTING);
+    *wrapper = (struct wrapper){{.ops = &ops}, pool, task, mark};
+    return job_task(&wrapper->job, false);
 }
 
-void filch_sample_unwrap(struct task stand_in)
+void filch_sample_unwrap(struct task wrapper)
 {
-    memory_free(task_job(stand_in));
+    memory_free(task_job(wrapper));
 }
 
 /* ---- The public calls ---- */

@@ -1,4 +1,5 @@
 /* What each worker is doing, read from its activity. The loads are relaxed; see pool/activity.h. */
+#include "base/minmax.h"
 #include "observe/observe.h"
 #include "observe/text.h"
 
@@ -6,21 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static unsigned depth_of(struct worker *worker)
-{
-    struct tally *tally = &worker->runner.seat.tally;
-    uint64_t started = tally_read(tally, STARTED); /* first, so that it is never too deep */
-    uint64_t completed = tally_read(tally, COMPLETED);
-    return started > completed ? (unsigned)(started - completed) : 0;
-}
-
 /* The function tells a job that is running from one that was left over. */
 static int worker_running(filch_pool *pool, struct waiting awaited)
 {
-    for (unsigned i = table_extent(&pool->sched.runners); awaited.job && i-- > 0;) {
-        struct worker *worker = table_get(&pool->sched.runners, i);
+    for (unsigned i = pool_worker_extent(pool); awaited.job && i-- > 0;) {
+        struct worker *worker = pool_worker(pool, i);
         if (worker && LOAD(worker->activity.job, relaxed) == awaited.job &&
-            LOAD(worker->activity.function, relaxed) == awaited.function && depth_of(worker) > 0)
+            LOAD(worker->activity.function, relaxed) == awaited.function &&
+            worker_depth(worker) > 0)
             return (int)i;
     }
     return -1;
@@ -29,8 +23,8 @@ static int worker_running(filch_pool *pool, struct waiting awaited)
 static void describe(struct worker *worker, enum presence presence, filch_worker_info *info)
 {
     struct activity *activity = &worker->activity;
-    *info = (filch_worker_info){.index = worker->index, .depth = depth_of(worker)};
-    info->started = tally_read(&worker->runner.seat.tally, STARTED);
+    *info = (filch_worker_info){.index = worker->index, .depth = worker_depth(worker)};
+    info->started = counter_read(worker_counters(worker), STARTED);
     info->doing = info->depth > 0       ? FILCH_DOING_TASK
                   : presence == IN_FORK ? FILCH_DOING_FORK
                   : presence == ASLEEP  ? FILCH_DOING_NOTHING
@@ -54,8 +48,8 @@ static void describe(struct worker *worker, enum presence presence, filch_worker
         memcpy(info->name, name, sizeof info->name);
     if (!waiting.kind && (waiting.since = LOAD(activity->blocked_since, relaxed)))
         waiting.kind = FILCH_WAITING_DECLARED;
-    int64_t since = time_max(LOAD(activity->since, relaxed), named_since);
-    int64_t now = clock_now();
+    int64_t since = max_of(LOAD(activity->since, relaxed), named_since);
+    int64_t now = filch_clock_now();
     info->doing_for = now - since;
     info->waiting = waiting.kind;
     info->waiting_for = waiting.kind ? now - waiting.since : 0;
@@ -70,8 +64,8 @@ filch_status filch_pool_snapshot(filch_pool *pool, filch_worker_info *workers, s
     if (status)
         return status;
     *count = 0;
-    for (unsigned i = 0, extent = table_extent(&pool->sched.runners); i < extent; i++) {
-        struct worker *worker = table_get(&pool->sched.runners, i);
+    for (unsigned i = 0, extent = pool_worker_extent(pool); i < extent; i++) {
+        struct worker *worker = pool_worker(pool, i);
         enum presence presence = worker ? LOAD(worker->activity.presence, relaxed) : ABSENT;
         if (presence != ABSENT && (*count)++ < room)
             describe(worker, presence, &workers[*count - 1]);
@@ -127,7 +121,7 @@ filch_status filch_pool_write_snapshot(filch_pool *pool, FILE *stream)
     if (status)
         return status;
     /* All is read before anything is written, for the stream may be slow. */
-    size_t room = table_extent(&pool->sched.runners), count = 0;
+    size_t room = pool_worker_extent(pool), count = 0;
     filch_worker_info *workers = calloc(room + 1, sizeof *workers);
     if (!workers)
         return FILCH_ENOMEM;

@@ -1,14 +1,14 @@
 /*
  * The latest events of a pool's workers, and their JSON.
  *
- * Workers draw places in one ring from a counter. Each place has a lock, which is contended only by
- * a reader, or by a worker that has been lapped. A ring that is replaced is freed after the
- * peekers.
+ * Workers draw entries in one ring from a counter. Each entry has a lock, which is contended only
+ * by a reader, or by a worker that has been lapped. A ring that is replaced is freed once a moment
+ * has come with no recorder inside; recording is off meanwhile.
  */
 #include "base/memory.h"
+#include "base/minmax.h"
 #include "observe/observe.h"
 #include "observe/text.h"
-#include "os/peek.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@ enum {
 };
 
 struct record {
-    int64_t since, until; /* until is 0 in an empty place */
+    int64_t since, until; /* until is 0 in an empty entry */
     int64_t detail;
     uintptr_t function;
     enum event_kind kind;
@@ -26,24 +26,24 @@ struct record {
     char name[FILCH_NAME_SIZE];
 };
 
-struct ring {
+struct trace_buffer {
     size_t size;
     int64_t started_at;
-    ATOMIC(uint64_t) drawn; /* relaxed: the places' locks order their contents */
-    struct place {
+    ATOMIC(uint64_t) drawn; /* relaxed: the entries' locks order their contents */
+    struct entry {
         struct lock lock;
         struct record record;
-    } places[];
+    } entries[];
 };
 
-_Static_assert(sizeof(struct place) <= 112, "as filch.h says");
+_Static_assert(sizeof(struct entry) <= 112, "as trace.h says");
 
 void filch_trace_record(struct probe *probe, unsigned worker, const struct event *event)
 {
     struct observatory *observatory = (struct observatory *)probe;
     if (pool_state(observatory->pool) == FORKED)
-        return; /* a place may have been locked at the fork */
-    struct record record = {.until = clock_now(),
+        return; /* an entry may have been locked at the fork */
+    struct record record = {.until = filch_clock_now(),
                             .detail = event->detail,
                             .function = event->function,
                             .kind = event->kind,
@@ -51,26 +51,27 @@ void filch_trace_record(struct probe *probe, unsigned worker, const struct event
     if (event->name)
         filch_copy_name(record.name, event->name);
 
-    unsigned section = filch_peek_begin();
-    struct ring *ring = LOAD(observatory->ring, acquire); /* [ring] */
+    /* [ring] Sequentially consistent: we see that the ring is gone, or are waited for. */
+    FETCH_ADD(observatory->recorders, 1, seq_cst);
+    struct trace_buffer *ring = LOAD(observatory->trace, seq_cst);
     if (ring && record.until >= ring->started_at) {
-        record.since = event->since ? time_max(event->since, ring->started_at) : record.until;
-        struct place *place = &ring->places[FETCH_ADD(ring->drawn, 1, relaxed) % ring->size];
-        lock_acquire(&place->lock);
-        place->record = record;
-        lock_release(&place->lock);
+        record.since = event->since ? max_of(event->since, ring->started_at) : record.until;
+        struct entry *entry = &ring->entries[FETCH_ADD(ring->drawn, 1, relaxed) % ring->size];
+        lock_acquire(&entry->lock);
+        entry->record = record;
+        lock_release(&entry->lock);
     }
-    filch_peek_end(section);
+    FETCH_SUB(observatory->recorders, 1, release); /* [ring] */
 }
 
-static struct ring *make_ring(size_t size)
+static struct trace_buffer *make_ring(size_t size)
 {
-    if (size > (PTRDIFF_MAX - sizeof(struct ring)) / sizeof(struct place))
+    if (size > (PTRDIFF_MAX - sizeof(struct trace_buffer)) / sizeof(struct entry))
         return NULL;
-    struct ring *ring = memory_zeroed(sizeof *ring + size * sizeof ring->places[0]);
+    struct trace_buffer *ring = memory_zeroed(sizeof *ring + size * sizeof ring->entries[0]);
     if (ring) {
         ring->size = size;
-        ring->started_at = clock_now();
+        ring->started_at = filch_clock_now();
     }
     return ring;
 }
@@ -86,12 +87,13 @@ filch_status filch_pool_start_trace(filch_pool *pool, const filch_trace_config *
     if (status)
         return status;
 
-    struct ring *ring = make_ring(config->events ? config->events : DEFAULT_EVENTS);
+    struct trace_buffer *ring = make_ring(config->events ? config->events : DEFAULT_EVENTS);
     if (ring) {
-        /* [ring] Release, with filch_trace_record(). Without it the size could be stale. */
-        struct ring *earlier = EXCHANGE(observatory->ring, ring, release);
+        filch_observatory_switch(observatory, OBSERVED_BY_TRACE, false);
+        struct trace_buffer *earlier = EXCHANGE(observatory->trace, ring, seq_cst); /* [ring] */
+        for (unsigned round = 0; LOAD(observatory->recorders, seq_cst) > 0;)
+            filch_backoff(&round);
         filch_observatory_switch(observatory, OBSERVED_BY_TRACE, true);
-        filch_peek_wait_out();
         memory_free(earlier);
     }
     pthread_mutex_unlock(&observatory->lock);
@@ -116,7 +118,7 @@ struct copy {
     uint64_t overwritten;
 };
 
-static filch_status copy_ring(struct ring *ring, struct copy *copy)
+static filch_status copy_ring(struct trace_buffer *ring, struct copy *copy)
 {
     if (!ring)
         return FILCH_EINVAL;
@@ -126,11 +128,11 @@ static filch_status copy_ring(struct ring *ring, struct copy *copy)
     if (!copy->records)
         return FILCH_ENOMEM;
     for (uint64_t i = copy->overwritten; i < end; i++) {
-        struct place *place = &ring->places[i % ring->size];
-        lock_acquire(&place->lock);
-        if (place->record.until)
-            copy->records[copy->count++] = place->record;
-        lock_release(&place->lock);
+        struct entry *entry = &ring->entries[i % ring->size];
+        lock_acquire(&entry->lock);
+        if (entry->record.until)
+            copy->records[copy->count++] = entry->record;
+        lock_release(&entry->lock);
     }
     return FILCH_OK;
 }
@@ -182,7 +184,7 @@ static void write_copy(FILE *stream, filch_pool *pool, const struct copy *copy)
             copy->overwritten, process);
     filch_write_escaped(stream, pool->config.name);
     fputs("\"}}", stream);
-    for (unsigned i = 0, extent = table_extent(&pool->sched.runners); i < extent; i++)
+    for (unsigned i = 0, extent = pool_worker_extent(pool); i < extent; i++)
         fprintf(stream,
                 ",\n{\"pid\":%d,\"tid\":%u,\"ph\":\"M\",\"name\":\"thread_name\","
                 "\"args\":{\"name\":\"worker %u\"}}",
@@ -199,7 +201,7 @@ filch_status filch_pool_write_trace(filch_pool *pool, FILE *stream)
     if (status)
         return status;
     struct copy copy = {0};
-    status = copy_ring(LOAD(observatory->ring, relaxed), &copy); /* the lock orders it */
+    status = copy_ring(LOAD(observatory->trace, relaxed), &copy); /* the lock orders it */
     pthread_mutex_unlock(&observatory->lock);
     if (status)
         return status;

@@ -28,6 +28,11 @@ void filch_futex_wake(ATOMIC(uint32_t) * word)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
+void filch_yield(void)
+{
+    sched_yield();
+}
+
 void filch_backoff(unsigned *round)
 {
     if (*round < SPINNING_ROUNDS) {
@@ -35,7 +40,7 @@ void filch_backoff(unsigned *round)
             SPIN_HINT();
     } else if (*round < YIELDING_ROUNDS) {
         ++*round;
-        sched_yield();
+        filch_yield();
     } else {
         /* A yield does not let in a thread of lower priority. */
         syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);

@@ -12,6 +12,7 @@ bool filch_futex_wait(ATOMIC(uint32_t) * word, uint32_t expected, int64_t deadli
 /* Does not touch the word, which may be gone by now. */
 void filch_futex_wake(ATOMIC(uint32_t) * word);
 
+void filch_yield(void);
 /* One step of waiting for another thread to finish a few instructions. Start round at zero. */
 void filch_backoff(unsigned *round);
 

@@ -1,6 +1,7 @@
 #include "os/membarrier.h"
 
 #include "atomics/atomic.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <linux/membarrier.h>
@@ -38,14 +39,11 @@ int64_t filch_heavy_fence_cost(void)
     return LOAD(cost, relaxed);
 }
 
-static bool timed_membarrier(void)
+bool filch_heavy_fence_try(void)
 {
-    struct timespec start;
-    struct timespec end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    int64_t start = filch_clock_now();
     bool worked = membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    int64_t took = (end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec;
+    int64_t took = filch_clock_now() - start;
     /* Capped, since the caller may have been preempted. */
     int64_t usual = LOAD(cost, relaxed);
     STORE(cost, (3 * usual + (took < 4 * usual ? took : 4 * usual)) / 4 + 1, relaxed);
@@ -54,7 +52,7 @@ static bool timed_membarrier(void)
 
 void filch_heavy_fence(void)
 {
-    if (LIKELY(timed_membarrier()))
+    if (LIKELY(filch_heavy_fence_try()))
         return;
 
     /*

@@ -1,7 +1,5 @@
 #include "os/thread.h"
 
-#include "base/indexes.h"
-
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,18 +7,8 @@
 
 enum {
     NAME_BYTES = 15,
-    MAX_THREADS = 1 << 20,
     STACK_RESERVE = 64 * 1024
 };
-
-_Thread_local unsigned filch_thread_number;
-
-static pthread_mutex_t numbers_lock = PTHREAD_MUTEX_INITIALIZER;
-static CK_BITMAP_INSTANCE(MAX_THREADS) numbers_used;
-static struct indexes numbers = {.used = CK_BITMAP(&numbers_used), .lowest = 1};
-static pthread_key_t exit_key;
-static bool has_exit_key;
-static void (*exit_function)(void);
 
 bool filch_thread_start(const struct thread_factory *factory, pthread_t *thread,
                         void *(*start)(void *), void *arg)
@@ -54,6 +42,16 @@ void filch_thread_join(pthread_t thread)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_join(thread, NULL);
     pthread_setcancelstate(cancel_state, NULL);
+}
+
+bool filch_thread_try_join(pthread_t thread)
+{
+    return pthread_tryjoin_np(thread, NULL) == 0;
+}
+
+void filch_thread_detach(pthread_t thread)
+{
+    pthread_detach(thread);
 }
 
 void filch_thread_name(const char *prefix, const char *suffix)
@@ -97,52 +95,4 @@ bool filch_thread_stack_is_low(void)
     if (!floor)
         floor = find_stack_floor();
     return (uintptr_t)__builtin_frame_address(0) < floor;
-}
-
-static void withdraw(void *unused)
-{
-    (void)unused;
-    pthread_mutex_lock(&numbers_lock);
-    void (*at_exit)(void) = exit_function;
-    pthread_mutex_unlock(&numbers_lock);
-    if (at_exit)
-        at_exit();
-
-    pthread_mutex_lock(&numbers_lock);
-    indexes_give_back(&numbers, filch_thread_number);
-    pthread_mutex_unlock(&numbers_lock);
-    filch_thread_number = 0;
-}
-
-unsigned filch_thread_enrol(void)
-{
-    if (filch_thread_number)
-        return filch_thread_number;
-
-    pthread_mutex_lock(&numbers_lock);
-    has_exit_key = has_exit_key || pthread_key_create(&exit_key, withdraw) == 0;
-    int number = has_exit_key ? indexes_take(&numbers, MAX_THREADS) : -1;
-    if (number > 0 && pthread_setspecific(exit_key, &numbers) == 0)
-        filch_thread_number = (unsigned)number;
-    else if (number > 0)
-        indexes_give_back(&numbers, (unsigned)number);
-    pthread_mutex_unlock(&numbers_lock);
-    return filch_thread_number;
-}
-
-void filch_thread_at_exit(void (*at_exit)(void))
-{
-    pthread_mutex_lock(&numbers_lock);
-    exit_function = at_exit;
-    pthread_mutex_unlock(&numbers_lock);
-}
-
-void filch_thread_before_fork(void)
-{
-    pthread_mutex_lock(&numbers_lock);
-}
-
-void filch_thread_after_fork(void)
-{
-    pthread_mutex_unlock(&numbers_lock);
 }

@@ -1,6 +1,13 @@
-#include "pool/pool.h"
+#include "pool/worker.h"
 
 #include <string.h>
+
+static void worker_trace(struct worker *worker, const struct event *event)
+{
+    struct probe *probe = pool_probe(worker->pool, OBSERVED_BY_TRACE);
+    if (probe)
+        probe->trace(probe, worker->index, event);
+}
 
 /* ---- Names ---- */
 
@@ -32,9 +39,9 @@ static void show_name(struct activity *activity, const struct frame *frame)
 void filch_note_name(struct frame *frame, const char *name)
 {
     frame->name = name;
-    frame->named_since = clock_coarse();
+    frame->named_since = filch_clock_coarse();
     frame->outer_named = frame->worker->activity.named;
-    frame->untidy = true;
+    frame->needs_cleanup = true;
     show_name(&frame->worker->activity, frame);
 }
 
@@ -46,27 +53,36 @@ void filch_forget_name(struct frame *frame)
 
 /* ---- Tasks ---- */
 
+struct probe *filch_pool_sampling(filch_pool *pool, struct context *context)
+{
+    if (!(LOAD(pool->observed, relaxed) & (OBSERVED_BY_SAMPLING | OBSERVED_BY_SANITIZER))) {
+        STORE(context->submissions.look_at, UINT64_MAX, relaxed);
+        FENCE(seq_cst); /* [look] with switching on: we see the switch, or it zeroes our store */
+    }
+    return pool_probe(pool, OBSERVED_BY_SAMPLING);
+}
+
 /* Marks the next task if it is a sample, and has the worker come back here for the one after. */
 static void sample_run(struct worker *worker, struct probe *probe)
 {
     struct activity *activity = &worker->activity;
-    struct runner *runner = &worker->runner;
-    uint64_t number = tally_read(&runner->seat.tally, STARTED);
-    worker_repay_tick(worker);
+    struct worker_queues *queues = &worker->queues;
+    uint64_t number = counter_read(worker_counters(worker), STARTED);
+    activity_repay_tick(activity, queues);
     activity->mark = probe->pick(probe, &activity->runs, number);
     if (activity->mark.weight)
-        worker->frame.untidy = true;
+        worker->frame.needs_cleanup = true;
 
     int64_t between = (int64_t)(activity->runs.due - number) - 1;
-    if (between < runner->until_tick) {
-        activity->borrowed = runner->until_tick - (int)between;
-        runner->until_tick = (int)between;
+    if (between < queues->until_tick) {
+        activity->borrowed = queues->until_tick - (int)between;
+        queues->until_tick = (int)between;
     }
 }
 
 void filch_note_start(struct worker *worker, uint64_t stolen)
 {
-    STORE(worker->activity.since, clock_coarse(), relaxed);
+    STORE(worker->activity.since, filch_clock_coarse(), relaxed);
     worker->activity.mark.weight = 0; /* it may have been meant for a cancelled task */
     if (stolen)
         worker_trace(worker, &(struct event){.kind = EVENT_STEAL, .detail = (int64_t)stolen});
@@ -75,14 +91,23 @@ void filch_note_start(struct worker *worker, uint64_t stolen)
         sample_run(worker, probe);
 }
 
-void filch_note_end(struct frame *frame)
+void filch_note_end(struct frame *frame, int error)
 {
     struct worker *worker = frame->worker;
-    struct tally *tally = &worker->runner.seat.tally;
-    struct probe *probe = pool_probe(worker->pool, OBSERVED_BY_SAMPLING);
-    if (probe && tally_read(tally, STARTED) != tally_read(tally, COMPLETED))
-        probe->measure(probe, RUN_TIME, worker->activity.mark);
-    worker->activity.mark.weight = 0;
+    if (worker->activity.mark.weight && frame == &worker->frame) {
+        struct probe *probe = pool_probe(worker->pool, OBSERVED_BY_SAMPLING);
+        if (probe && worker_depth(worker) > 0)
+            probe->measure(probe, RUN_TIME, worker->activity.mark);
+        worker->activity.mark.weight = 0;
+    }
+    if (frame->traced_since)
+        worker_trace(worker, &(struct event){.kind = EVENT_TASK,
+                                             .since = frame->traced_since,
+                                             .detail = error,
+                                             .function = (uintptr_t)frame->task.run |
+                                                         (uintptr_t)frame->task.call,
+                                             .name = frame->task.name});
+    frame->traced_since = 0;
 }
 
 /* ---- Sleeps, forks and waits ---- */
@@ -90,7 +115,7 @@ void filch_note_end(struct frame *frame)
 /* The coarse clock is cheaper, but a trace needs the other. */
 static int64_t stamp(struct worker *worker)
 {
-    return pool_probe(worker->pool, OBSERVED_BY_TRACE) ? clock_now() : clock_coarse();
+    return pool_probe(worker->pool, OBSERVED_BY_TRACE) ? filch_clock_now() : filch_clock_coarse();
 }
 
 void filch_note_presence(struct worker *worker, enum presence presence)

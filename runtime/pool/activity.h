@@ -15,6 +15,8 @@
 
 #include <ck_sequence.h>
 
+struct worker;
+
 enum {
     NAME_WORDS = FILCH_NAME_SIZE / sizeof(uint64_t)
 };
@@ -62,16 +64,23 @@ static inline struct waiting activity_waiting(struct activity *activity)
                             LOAD(activity->waiting_since, relaxed)};
 }
 
+static inline void activity_repay_tick(struct activity *activity, struct worker_queues *queues)
+{
+    queues->until_tick += activity->borrowed;
+    activity->borrowed = 0;
+}
+
 /* As much of a name as fits, ending between two characters, and zeros after it. */
 void filch_copy_name(char copy[FILCH_NAME_SIZE], const char *name);
 
-/* Before a task with a name runs in the frame, and from filch_tidy_frame() after it. */
+/* Before a task with a name runs in the frame, and from filch_clean_frame() after it. */
 void filch_note_name(struct frame *frame, const char *name);
 void filch_forget_name(struct frame *frame);
 
 /* A task is about to start, after something took time. */
 void filch_note_start(struct worker *worker, uint64_t stolen);
-void filch_note_end(struct frame *frame);
+/* For one that is traced, or may be a sample. */
+void filch_note_end(struct frame *frame, int error);
 
 void filch_note_presence(struct worker *worker, enum presence presence);
 void filch_note_fork(struct worker *worker, const struct fork *fork);

@@ -1,5 +1,10 @@
-/* Checking a configuration, its defaults, and changing it in a live pool. */
-#include "pool/run.h"
+#include "pool/config.h"
+
+#include "base/minmax.h"
+#include "pool/executor.h"
+#include "pool/liveness.h"
+#include "pool/signal.h"
+#include "sched/push.h"
 
 #include <limits.h>
 
@@ -93,21 +98,22 @@ void filch_pool_config(filch_pool *pool, filch_config *config)
     *config = pool ? pool->config : (filch_config){0};
     if (pool_check(pool))
         return;
-    pthread_mutex_lock(&pool->lock);
+    pthread_mutex_lock(&pool->workers.lock);
     struct ctl_view view = ctl_load(&pool->ctl);
     config->core_workers = view.core;
     config->max_workers = view.max;
-    config->keep_alive = LOAD(pool->keep_alive, relaxed);
-    config->core_timeout = LOAD(pool->core_timeout, relaxed);
-    config->queue_capacity = pool->hands_off ? 0 : LOAD(pool->room.limit, relaxed);
+    config->keep_alive = LOAD(pool->workers.keep_alive, relaxed);
+    config->core_timeout = LOAD(pool->workers.core_timeout, relaxed);
+    config->queue_capacity =
+        pool->config.queue_capacity ? LOAD(pool->sched.queues.capacity.limit, relaxed) : 0;
     config->reject = LOAD(pool->reject, relaxed);
-    pthread_mutex_unlock(&pool->lock);
+    pthread_mutex_unlock(&pool->workers.lock);
 }
 
 static unsigned add_workers(filch_pool *pool, uint64_t most, unsigned limit)
 {
     unsigned added = 0;
-    while (added < most && filch_add_worker(pool, limit, (struct errand){0}) == ADDED)
+    while (added < most && filch_add_worker(pool, limit, (struct start_arguments){0}) == ADDED)
         added++;
     return added;
 }
@@ -120,12 +126,10 @@ static void serve_backlog(filch_pool *pool, struct ctl_view before, struct ctl_v
     if (after.core > before.core)
         backlog -= add_workers(pool, backlog, after.core);
     if (after.max > before.max)
-        add_workers(pool, time_min(backlog, after.max - before.max), after.max);
+        add_workers(pool, min_of(backlog, after.max - before.max), after.max);
 
     /* For tasks that were on their way in, and counted on the old limit. */
-    struct seat *seat = pool_seat(pool);
-    if (seat)
-        filch_pool_recheck(pool, seat);
+    filch_pool_recheck(pool, pool_any_context(pool));
 }
 
 filch_status filch_pool_resize(filch_pool *pool, unsigned core_workers, unsigned max_workers)
@@ -136,10 +140,10 @@ filch_status filch_pool_resize(filch_pool *pool, unsigned core_workers, unsigned
     if (max_workers == 0 || max_workers > FILCH_MAX_WORKERS || core_workers > max_workers)
         return FILCH_EINVAL;
 
-    pthread_mutex_lock(&pool->lock);
-    unsigned indexes = time_min(max_workers + pool->ctl.max_spares, CTL_COUNT_MAX);
-    if (indexes > pool->index_limit)
-        pool->index_limit = indexes;
+    pthread_mutex_lock(&pool->workers.lock);
+    unsigned indexes = min_of(max_workers + pool->spares.most, CTL_COUNT_MAX);
+    if (indexes > pool->workers.index_limit)
+        pool->workers.index_limit = indexes;
     struct ctl_view before;
     struct ctl_view view = ctl_load(&pool->ctl);
     do {
@@ -147,16 +151,16 @@ filch_status filch_pool_resize(filch_pool *pool, unsigned core_workers, unsigned
         view.core = core_workers;
         view.max = max_workers;
     } while (!ctl_replace(&pool->ctl, &view));
-    if (pool->hands_off)
-        STORE(pool->room.limit, max_workers, relaxed);
-    pthread_mutex_unlock(&pool->lock);
+    if (queues_hand_off(&pool->sched.queues))
+        STORE(pool->sched.queues.capacity.limit, max_workers, relaxed);
+    pthread_mutex_unlock(&pool->workers.lock);
 
-    pool_pin(pool);
+    struct context *context = pool_hold(pool);
     filch_pool_nudge_all(pool);
     serve_backlog(pool, before, view);
-    filch_wake_all(&pool->room);
-    filch_wake_all(pool_helpers_key(pool));
-    pool_unpin(pool);
+    filch_wake_all(&pool->sched.queues.capacity);
+    filch_pool_report_starvation(pool);
+    pool_release(context);
     return FILCH_OK;
 }
 
@@ -168,10 +172,10 @@ filch_status filch_pool_set_keep_alive(filch_pool *pool, int64_t keep_alive, boo
     if (keep_alive < 0 || (keep_alive == 0 && core_timeout))
         return FILCH_EINVAL;
 
-    pthread_mutex_lock(&pool->lock);
-    STORE(pool->keep_alive, keep_alive, relaxed);
-    STORE(pool->core_timeout, core_timeout, relaxed);
-    pthread_mutex_unlock(&pool->lock);
+    pthread_mutex_lock(&pool->workers.lock);
+    STORE(pool->workers.keep_alive, keep_alive, relaxed);
+    STORE(pool->workers.core_timeout, core_timeout, relaxed);
+    pthread_mutex_unlock(&pool->workers.lock);
     filch_pool_nudge_all(pool);
     return FILCH_OK;
 }
@@ -183,8 +187,8 @@ filch_status filch_pool_set_capacity(filch_pool *pool, size_t capacity)
         return status;
     if (capacity == 0 || pool->config.queue_capacity == 0)
         return FILCH_EINVAL;
-    STORE(pool->room.limit, capacity, relaxed);
-    filch_wake_all(&pool->room);
+    STORE(pool->sched.queues.capacity.limit, capacity, relaxed);
+    filch_wake_all(&pool->sched.queues.capacity);
     return FILCH_OK;
 }
 
@@ -203,8 +207,8 @@ unsigned filch_pool_prestart(filch_pool *pool, unsigned at_most)
 {
     if (pool_check(pool) || pool_state(pool) != RUNNING)
         return 0;
-    pool_pin(pool);
+    struct context *context = pool_hold(pool);
     unsigned started = add_workers(pool, at_most, ctl_load(&pool->ctl).core);
-    pool_unpin(pool);
+    pool_release(context);
     return started;
 }

@@ -1,22 +1,19 @@
-/*
- * Giving memory back after a burst.
- *
- * Unmapping must wait for a grace period, which the application's own readers can prolong without
- * limit, even while they wait for this pool. So a thread of its own does the waiting, and then
- * ends.
- */
+#include "pool/reclaim.h"
+
 #include "base/rcu.h"
 #include "base/slab.h"
-#include "pool/pool.h"
+#include "pool/worker.h"
+#include "sched/take.h"
 
 enum {
     WORTH_A_THREAD = 256 * 1024 /* bytes */
 };
 
-static void *reclaim(void *garbage)
+/* Many times what a grace period takes, unless the program's own readers prolong it. */
+#define JOIN_TIME (50 * MILLISECOND)
+
+static void *unmap_later(void *garbage)
 {
-    filch_pages_discard(garbage);
-    filch_cells_trim();
     filch_rcu_synchronize();
     filch_pages_unmap(garbage);
     return NULL;
@@ -30,48 +27,77 @@ static size_t bytes_in(const struct pages *list)
     return bytes;
 }
 
-static bool start_reclaiming(filch_pool *pool)
+static void lock(struct reclaimer *reclaimer)
 {
-    if (!filch_rcu_usable() ||
-        (pool->reclaim.has_thread && pthread_tryjoin_np(pool->reclaim.thread, NULL) != 0))
-        return false;
-    pool->reclaim.has_thread =
-        filch_thread_start(&pool->factory, &pool->reclaim.thread, reclaim, pool->reclaim.garbage);
-    return pool->reclaim.has_thread;
+    lock_acquire(&reclaimer->lock);
+    annotate_acquire(reclaimer);
 }
 
-void filch_pool_trim(filch_pool *pool, struct runner *runner)
+static void unlock(struct reclaimer *reclaimer)
 {
-    if (!LOAD(pool->sched.has_surplus, relaxed) && !(runner && deque_has_grown(&runner->deque)))
-        return;
-    /* While tasks remain they will leave more behind, and a later trim must come for that. */
-    if (filch_pool_is_quiet(pool))
-        STORE(pool->sched.has_surplus, false, relaxed);
+    annotate_release(reclaimer);
+    lock_release(&reclaimer->lock);
+}
 
-    lock_acquire(&pool->reclaim.lock);
-    annotate_acquire(&pool->reclaim);
-    filch_sched_trim(&pool->sched, runner, &pool->reclaim.garbage);
-    if (filch_cells_end_burst() || bytes_in(pool->reclaim.garbage) >= WORTH_A_THREAD) {
-        if (start_reclaiming(pool)) {
-            pool->reclaim.garbage = NULL;
-        } else {
-            /* A thief that still reads these finds zeros, and loses its CAS. */
-            filch_pages_discard(pool->reclaim.garbage);
-            filch_cells_trim();
+static void add_garbage(filch_pool *pool, struct pages *garbage)
+{
+    struct reclaimer *reclaimer = &pool->reclaimer;
+    filch_pages_discard(
+        garbage); /* a thief that still reads these finds zeros, and loses its CAS */
+    lock(reclaimer);
+    pages_move_all(&garbage, &reclaimer->garbage);
+    bool starts = !reclaimer->is_starting && bytes_in(garbage) >= WORTH_A_THREAD;
+    reclaimer->is_starting |= starts;
+    if (!starts)
+        reclaimer->garbage = garbage;
+    unlock(reclaimer);
+    if (!starts)
+        return;
+
+    if (!reclaimer->has_thread || filch_thread_try_join(reclaimer->thread)) {
+        reclaimer->has_thread =
+            filch_rcu_usable() &&
+            filch_thread_start(&pool->threads.factory, &reclaimer->thread, unmap_later, garbage);
+        garbage = reclaimer->has_thread ? NULL : garbage;
+    }
+    lock(reclaimer);
+    pages_move_all(&reclaimer->garbage, &garbage);
+    reclaimer->is_starting = false;
+    unlock(reclaimer);
+}
+
+void filch_worker_trim(struct worker *worker)
+{
+    struct sched *sched = &worker->pool->sched;
+    struct pages *garbage = NULL;
+    worker->trim_at = 0;
+    if (deque_has_grown(&worker->queues.deque))
+        deque_shrink(&worker->queues.deque, &garbage);
+    filch_slab_flush();
+
+    /* Relaxed: a hint. While tasks remain they will leave more behind, which needs a later trim. */
+    if (LOAD(sched->has_surplus, relaxed) && EXCHANGE(sched->has_surplus, false, relaxed)) {
+        bool has_more = filch_sched_has_work(sched, worker_context(worker));
+        has_more |= filch_contexts_trim(&sched->contexts, &garbage);
+        has_more |= filch_slab_trim();
+        fifo_trim(&sched->queues.fifo, &garbage);
+        if (has_more)
+            STORE(sched->has_surplus, true, relaxed);
+    }
+    if (garbage)
+        add_garbage(worker->pool, garbage);
+}
+
+void filch_reclaimer_end(struct reclaimer *reclaimer)
+{
+    filch_pages_unmap(reclaimer->garbage);
+    if (!reclaimer->has_thread)
+        return;
+    int64_t deadline = deadline_after(JOIN_TIME);
+    for (unsigned round = 0; !filch_thread_try_join(reclaimer->thread); filch_backoff(&round)) {
+        if (filch_clock_now() > deadline) {
+            filch_thread_detach(reclaimer->thread);
+            return;
         }
     }
-    annotate_release(&pool->reclaim);
-    lock_release(&pool->reclaim.lock);
-}
-
-void filch_pool_end_reclaiming(filch_pool *pool)
-{
-    filch_pages_unmap(pool->reclaim.garbage);
-    if (!pool->reclaim.has_thread)
-        return;
-    /* It would be waiting for us. It has nothing of the pool's, and ends when our section does. */
-    if (filch_rcu_in_section())
-        pthread_detach(pool->reclaim.thread);
-    else
-        filch_thread_join(pool->reclaim.thread);
 }

@@ -1,42 +1,30 @@
 #include "pool/run.h"
 
-#include "pool/wait.h"
+#include "pool/interrupt.h"
+#include "pool/unwind.h"
+#include "sched/take.h"
 
-void filch_before_task(struct frame *frame, filch_run_fn *run, filch_call_fn *call, void *arg,
-                       const char *const *name)
+void filch_before_task(struct frame *frame, filch_run_fn *run, filch_call_fn *call, void *arg)
 {
     const filch_hooks *hooks = &frame->pool->config.hooks;
     annotate_acquire(pool_submissions(frame->pool));
     frame->task.run = run;
     frame->task.call = call;
     frame->task.arg = arg;
-    frame->task.name = name ? *name : NULL;
-    frame->observed = frame->untidy = true;
+    frame->task.name = frame->name;
+    frame->is_observed = frame->needs_cleanup = true;
     if (hooks->before)
         hooks->before(hooks->ctx, &frame->task);
-    frame->traced_since = pool_probe(frame->pool, OBSERVED_BY_TRACE) ? clock_now() : 0;
+    frame->traced_since = pool_probe(frame->pool, OBSERVED_BY_TRACE) ? filch_clock_now() : 0;
 }
 
-static void trace_task(struct frame *frame, int error)
+void filch_clean_frame(struct frame *frame, int error)
 {
-    worker_trace(frame->worker, &(struct event){.kind = EVENT_TASK,
-                                                .since = frame->traced_since,
-                                                .detail = error,
-                                                .function = (uintptr_t)frame->task.run |
-                                                            (uintptr_t)frame->task.call,
-                                                .name = frame->task.name});
-    frame->traced_since = 0;
-}
-
-void filch_tidy_frame(struct frame *frame, int error)
-{
-    if (frame->worker && frame->worker->activity.mark.weight && frame == &frame->worker->frame)
-        filch_note_end(frame);
-    if (frame->worker && frame->traced_since)
-        trace_task(frame, error);
-    if (frame->observed) {
+    if (frame->worker && (frame->traced_since || frame->worker->activity.mark.weight))
+        filch_note_end(frame, error);
+    if (frame->is_observed) {
         const filch_hooks *hooks = &frame->pool->config.hooks;
-        frame->observed = false;
+        frame->is_observed = false;
         if (hooks->after)
             hooks->after(hooks->ctx, &frame->task, error);
         annotate_release(pool_results(frame->pool));
@@ -49,7 +37,7 @@ void filch_tidy_frame(struct frame *frame, int error)
         filch_interrupt_event_close(frame->interrupt_event);
         frame->interrupt_event = NULL;
     }
-    frame->untidy = false;
+    frame->needs_cleanup = false;
 }
 
 /*
@@ -65,61 +53,81 @@ void filch_worker_become_free(struct worker *worker, const struct frame *frame)
     if (frame != &worker->frame)
         return;
     if ((worker->was_idle || view.workers < filch_pool_growth_limit(worker->pool, view)) &&
-        !runner_has_tasks(&worker->runner))
+        !worker_has_tasks(&worker->queues))
         worker_start_search(worker);
     worker->was_idle = false;
 }
 
+void filch_abandon_frame(struct frame *frame)
+{
+    struct worker *worker = frame->worker;
+    filch_clean_frame(frame, THREAD_ENDED);
+    bool is_plain = worker && !frame->job && worker_depth(worker) > frame->depth;
+    if (worker && worker_depth(worker) > frame->depth)
+        finish_task(worker, frame, THREAD_ENDED);
+    if (frame->job)
+        frame->job->ops->abandon(frame->job, frame);
+    if (frame->slice)
+        frame->slice->ops->abandon(frame->slice, frame);
+    if (is_plain)
+        count_closed_by_worker(worker_context(worker));
+}
+
+/* ---- Inside another call ---- */
+
+struct nested {
+    struct frame frame;
+    void (*body)(void *arg, struct frame *frame);
+    void *arg;
+};
+
+static void enter_nested(void *arg)
+{
+    struct nested *nested = arg;
+    nested->body(nested->arg, &nested->frame);
+}
+
+static void abandon_nested(void *arg)
+{
+    filch_abandon_frame(arg);
+    frame_pop(arg);
+}
+
+void filch_run_nested(struct worker *worker, void (*body)(void *arg, struct frame *frame),
+                      void *arg)
+{
+    struct nested nested = {.body = body, .arg = arg};
+    struct frame *frame = &nested.frame;
+    frame->scope = &frame->own_scope;
+    frame->own_scope.pool = filch_here.pool;
+    if (worker) {
+        worker_leave_search(worker);
+        frame->worker = worker;
+        frame->pool = worker->pool;
+        frame->depth = worker_depth(worker);
+    }
+    frame_push(frame);
+    filch_guard(enter_nested, abandon_nested, &nested);
+    frame_pop(frame);
+}
+
+static void run_job_here(void *job, struct frame *frame)
+{
+    ((struct job *)job)->ops->run(job, frame, false);
+}
+
 void filch_run_job(void *job)
 {
-    filch_run_in_caller((struct task){filch_run_job, job});
+    filch_run_nested(NULL, run_job_here, job);
 }
 
-void filch_run_in_caller(struct task task)
+static void run_plain_here(void *arg, struct frame *frame)
 {
-    struct frame frame = {0};
-    frame_push(&frame);
-    struct job *job = task_job(task);
-    if (job)
-        job->ops->run(job, &frame);
-    else
-        call_work(&frame, (struct work){.run = task.run, .arg = task.arg});
-    frame_pop(&frame);
+    const struct task *task = arg;
+    call_work(frame, (struct work){.run = task->run, .arg = task->arg});
 }
 
-void filch_call_back(filch_pool *pool, struct job *ticket, filch_run_fn *function, void *arg)
+NOINLINE void filch_run_in_caller(struct task task)
 {
-    if (filch_here.pool)
-        worker_engage(filch_here.worker);
-    struct frame frame = {.pool = pool, .ticket = ticket, .is_notice = true};
-    frame_push(&frame);
-    if (pool)
-        annotate_acquire(pool_submissions(pool));
-    call_work(&frame, (struct work){.run = function, .arg = arg});
-    if (pool)
-        annotate_release(pool_results(pool));
-    if (filch_here.pool) /* whose waiters have waited for this too */
-        annotate_release(pool_results(filch_here.pool));
-    frame_pop(&frame);
-}
-
-static void give_notice(void *task_pointer)
-{
-    const struct task *task = task_pointer;
-    const filch_hooks *hooks = &filch_here.frame->pool->config.hooks;
-    hooks->dropped(hooks->ctx, task->run, task->arg);
-}
-
-void filch_drop_member(filch_pool *pool, struct job *ticket, struct task task, bool holds_place)
-{
-    struct job *job = task_job(task);
-    if (job) {
-        job->ops->drop(job);
-        return;
-    }
-    struct seat *seat = pool_open(pool);
-    count_drop(pool, seat, holds_place);
-    if (pool->config.hooks.dropped)
-        filch_call_back(pool, ticket, give_notice, &task);
-    filch_pool_close(pool, seat);
+    filch_run_nested(NULL, run_plain_here, &task);
 }

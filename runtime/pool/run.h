@@ -1,8 +1,10 @@
-/* The one run path and the one drop path. */
+/* The one way that a task runs. */
 #ifndef FILCH_POOL_RUN_H
 #define FILCH_POOL_RUN_H
 
-#include "pool/pool.h"
+#include "pool/liveness.h"
+#include "pool/signal.h"
+#include "sched/push.h"
 
 /* The error of a task that ended its thread. */
 enum {
@@ -15,22 +17,14 @@ struct work {
     filch_call_fn *call;
     void *arg;
     void **value;
-    const char *const *name; /* may be NULL */
-    bool holds_place;
+    enum permit permit;
 };
 
-void filch_before_task(struct frame *frame, filch_run_fn *run, filch_call_fn *call, void *arg,
-                       const char *const *name);
+void filch_before_task(struct frame *frame, filch_run_fn *run, filch_call_fn *call, void *arg);
 /* The after hook, and whatever the task left open. */
-void filch_tidy_frame(struct frame *frame, int error);
+void filch_clean_frame(struct frame *frame, int error);
 /* Does not return in a child process that the task in this frame has forked. */
 void filch_worker_become_free(struct worker *worker, const struct frame *frame);
-
-static inline void pool_release_place(filch_pool *pool)
-{
-    if (capacity_release(&pool->room))
-        filch_wake_first(&pool->room);
-}
 
 static inline void frame_push(struct frame *frame)
 {
@@ -58,8 +52,8 @@ static ALWAYS_INLINE int call_work(struct frame *frame, struct work work)
         error = work.call(work.arg, work.value);
     else
         work.run(work.arg); /* NOLINT(clang-analyzer-core.CallAndMessage): one of them is set */
-    if (UNLIKELY(frame->untidy))
-        filch_tidy_frame(frame, error);
+    if (UNLIKELY(frame->needs_cleanup))
+        filch_clean_frame(frame, error);
     return error;
 }
 
@@ -69,54 +63,48 @@ static ALWAYS_INLINE void finish_task(struct worker *worker, struct frame *frame
     filch_pool *pool = worker->pool;
     if (UNLIKELY(worker->was_idle || !ctl_is_steady(&pool->ctl)))
         filch_worker_become_free(worker, frame);
-    if (UNLIKELY(frame->holds_place)) {
-        frame->holds_place = false;
-        pool_release_place(pool);
+    if (UNLIKELY(frame->has_permit)) {
+        frame->has_permit = false;
+        queues_return_permit(&pool->sched.queues);
     }
-    if (UNLIKELY(error))
-        tally_add(&worker->runner.seat.tally, FAILED, 1);
-    tally_add(&worker->runner.seat.tally, COMPLETED, 1);
+    count_completed(worker_context(worker), error);
 }
 
-/* Returns the task's error. A job settles the task afterwards. */
+/* Returns the task's error. Its item is still open. */
 static ALWAYS_INLINE int run_task(struct worker *worker, struct frame *frame, struct work work)
 {
     filch_pool *pool = worker->pool;
-    if (work.holds_place) {
-        frame->holds_place = pool->hands_off;
-        if (!pool->hands_off)
-            pool_release_place(pool);
-    }
+    ASSERT(frame == filch_here.frame && frame->worker == worker && !worker->is_searching);
+    if (work.permit == UNTIL_START)
+        queues_return_permit(&pool->sched.queues);
+    else if (work.permit == UNTIL_END)
+        frame->has_permit = true;
     STORE(worker->activity.function, (uintptr_t)work.run | (uintptr_t)work.call, relaxed);
-    tally_add(&worker->runner.seat.tally, STARTED, 1);
+    count_started(worker_context(worker));
     /* A switch that publishes nothing. */
     if (UNLIKELY(LOAD(pool->observed, relaxed) & OBSERVED_EACH_TASK))
-        filch_before_task(frame, work.run, work.call, work.arg, work.name);
+        filch_before_task(frame, work.run, work.call, work.arg);
     int error = call_work(frame, work);
     finish_task(worker, frame, error);
     return error;
 }
 
+static ALWAYS_INLINE void run_plain(struct worker *worker, struct frame *frame, struct task task,
+                                    enum permit permit)
+{
+    run_task(worker, frame, (struct work){.run = task.run, .arg = task.arg, .permit = permit});
+    count_closed_by_worker(worker_context(worker));
+}
+
+/*
+ * Calls body with a new frame on top of the caller's. worker is the caller, or NULL if no hooks or
+ * counts apply. If what body runs ends the thread, that is settled as failed.
+ */
+void filch_run_nested(struct worker *worker, void (*body)(void *arg, struct frame *frame),
+                      void *arg);
 /* With no hooks and no counts, and no access to any pool. */
 void filch_run_in_caller(struct task task);
-
-/* Counts a task that will never start, and gives back its place. The caller has the pool open. */
-static inline void count_drop(filch_pool *pool, struct seat *seat, bool holds_place)
-{
-    if (holds_place)
-        pool_release_place(pool);
-    seat_count(seat, DROPPED);
-}
-
-/* Drops a plain task with its notice, or has a job drop itself. It may be a ticket's member. */
-void filch_drop_member(filch_pool *pool, struct job *ticket, struct task task, bool holds_place);
-
-static inline void filch_drop_task(filch_pool *pool, struct task task, bool holds_place)
-{
-    filch_drop_member(pool, NULL, task, holds_place);
-}
-
-/* Calls user code that is no task. The pool and the ticket, which may be NULL, wait for it. */
-void filch_call_back(filch_pool *pool, struct job *ticket, filch_run_fn *function, void *arg);
+/* Settles what the frame was running when the thread began to end. */
+void filch_abandon_frame(struct frame *frame);
 
 #endif

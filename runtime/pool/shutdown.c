@@ -1,6 +1,11 @@
-/* The run states after RUNNING: shutdown, try_terminate, and destroy. */
-#include "pool/run.h"
+#include "pool/shutdown.h"
+
+#include "pool/drop.h"
+#include "pool/liveness.h"
+#include "pool/process.h"
+#include "pool/signal.h"
 #include "pool/wait.h"
+#include "sched/remove.h"
 
 _Static_assert((int)TERMINATED == (int)FILCH_TERMINATED, "the public states are the first five");
 
@@ -14,19 +19,43 @@ filch_state filch_pool_state(filch_pool *pool)
     return (filch_state)state;
 }
 
+bool filch_pool_may_repeat(filch_pool *pool)
+{
+    enum run_state state = pool_state(pool);
+    return !LOAD(pool->life_cycle.is_closing, relaxed) &&
+           (state == RUNNING ||
+            (state == SHUTDOWN && pool->config.timers_on_shutdown == FILCH_TIMERS_KEEP_ALL));
+}
+
+bool filch_pool_rules_out(filch_pool *pool, bool is_periodic, bool is_timer, int64_t deadline)
+{
+    if (is_periodic)
+        return !filch_pool_may_repeat(pool);
+    enum run_state state = pool_state(pool);
+    return state >= STOP || (state == SHUTDOWN && is_timer &&
+                             pool->config.timers_on_shutdown == FILCH_TIMERS_CANCEL_ALL &&
+                             deadline > filch_clock_now());
+}
+
+/* ---- try_terminate ---- */
+
 void filch_try_terminate(filch_pool *pool)
 {
     FENCE(seq_cst); /* [progress] of two threads that each meet a last condition, one sees both */
-    if (!LOAD(pool->sealed, acquire)) /* [sealed] */
+    if (!LOAD(pool->life_cycle.is_sealed, acquire)) /* [sealed] */
         return;
     struct ctl_view view = ctl_load(&pool->ctl);
     do {
         if (view.state >= TIDYING || view.workers > 0 ||
-            LOAD(pool->threads, acquire) > 0 || /* [threads] */
-            !filch_pool_is_drained(pool))
+            LOAD(pool->workers.unstopped, acquire) > 0 || /* [stopped] */
+            !filch_pool_has_no_tasks(pool))
             return;
         view.state = TIDYING;
     } while (!ctl_replace(&pool->ctl, &view));
+
+    /* A late submitter's worker may have come and retired between our look and the CAS. */
+    for (unsigned round = 0; LOAD(pool->workers.unstopped, acquire) > 0;) /* [stopped] */
+        filch_backoff(&round);
 
     const filch_hooks *hooks = &pool->config.hooks;
     annotate_acquire(pool_results(pool));
@@ -36,75 +65,87 @@ void filch_try_terminate(filch_pool *pool)
     filch_wake_all(&pool->watchers);
 }
 
-static void tell_sources(filch_pool *pool)
+/* ---- shutdown and shutdown_now ---- */
+
+void filch_pool_fence_submitters(filch_pool *pool)
 {
-    /* [rule] A task that a source takes in after its sweep sees the change itself. */
-    FENCE(seq_cst);
-    for (int i = 0; i < POOL_SOURCES; i++) {
-        struct source *source = LOAD(pool->sources[i], acquire); /* [source] */
-        if (source)
-            source->ops->state_changed(source);
-    }
+    fence_seldom(&pool->sched.admission_fence);
+    fence_relax(&pool->sched.admission_fence);
 }
 
-/* Afterwards every submission has either been counted, or will be refused. */
-static void advance_run_state(filch_pool *pool, enum run_state state)
+struct sweep {
+    filch_pool *pool;
+    struct ending ending;
+};
+
+static void drop(struct task task, void *arg)
 {
+    struct sweep *sweep = arg;
+    filch_drop_queued(sweep->pool, task, &sweep->ending);
+}
+
+/* Returns how many tasks it dropped. */
+static size_t advance_run_state(filch_pool *pool, enum run_state state)
+{
+    struct sweep sweep = {.pool = pool};
+    struct context *context = pool_hold(pool);
+    uint64_t dropped = counter_read(&context->counters, DROPPED);
     annotate_release(pool_results(pool));
-    if (ctl_advance(&pool->ctl, state))
-        filch_wake_all(&pool->ctl);
+    bool has_advanced = ctl_advance(&pool->ctl, state);
     filch_pool_watch_progress(pool); /* for good */
-    filch_sched_wait_out_submitters(&pool->sched);
+    filch_pool_fence_submitters(pool);
+    /* So that the closings below do not each look for the end, nor bring it about half-way. */
+    pool_open(pool);
     /* [sealed] Release, with filch_try_terminate(): it sees the counts. */
-    STORE(pool->sealed, true, release);
+    STORE(pool->life_cycle.is_sealed, true, release);
+
+    filch_held_sweep(&pool->held, &sweep.ending); /* first, since it lists groups' tokens */
+    if (state == STOP)
+        filch_sched_drain(&pool->sched, context->is_shared ? NULL : context, drop, &sweep);
+    if (has_advanced)
+        filch_wake_interrupted(&pool->ctl, &sweep.ending);
+    ending_settle(&sweep.ending);
+    dropped = counter_read(&context->counters, DROPPED) - dropped;
+
+    if (state == STOP) {
+        STORE(pool->life_cycle.is_swept, true, relaxed);
+        filch_wake_all(&pool->life_cycle.is_swept);
+    }
+    filch_pool_nudge_all(pool);
+    filch_pool_close_and_report(pool);
+    pool_release(context);
+    ending_finish(&sweep.ending);
+    return dropped;
 }
 
 void filch_pool_shutdown(filch_pool *pool)
 {
-    if (pool_check(pool) || pool_state(pool) != RUNNING)
-        return;
-    pool_pin(pool);
-    advance_run_state(pool, SHUTDOWN);
-    tell_sources(pool);
-    filch_pool_nudge_all(pool);
-    filch_try_terminate(pool);
-    pool_unpin(pool);
-}
-
-static void drop(struct task task, void *pool)
-{
-    filch_drop_task(pool, task, ((filch_pool *)pool)->limited);
-}
-
-void filch_pool_end_sweep(filch_pool *pool)
-{
-    STORE(pool->swept, true, relaxed); /* the wake fences */
-    filch_wake_all(&pool->swept);
+    if (!pool_check(pool) && pool_state(pool) == RUNNING)
+        advance_run_state(pool, SHUTDOWN);
 }
 
 size_t filch_pool_shutdown_now(filch_pool *pool)
 {
-    if (pool_check(pool) || pool_state(pool) >= TIDYING)
-        return 0;
-    pool_pin(pool);
-    struct seat *seat = pool_any_seat(pool);
-    uint64_t dropped_before = tally_read(&seat->tally, DROPPED);
-
-    filch_pool *outer = filch_here.sweeping;
-    filch_here.sweeping = pool;
-    advance_run_state(pool, STOP);
-    filch_sched_drain(&pool->sched, seat->shared ? NULL : seat, drop, pool);
-    tell_sources(pool); /* which may queue tickets for what they hold */
-    filch_sched_drain(&pool->sched, seat->shared ? NULL : seat, drop, pool);
-    size_t dropped = tally_read(&seat->tally, DROPPED) - dropped_before;
-
-    filch_here.sweeping = outer;
-    filch_pool_end_sweep(pool);
-    filch_pool_nudge_all(pool);
-    filch_try_terminate(pool);
-    pool_unpin(pool);
-    return dropped;
+    return pool_check(pool) || pool_state(pool) >= TIDYING ? 0 : advance_run_state(pool, STOP);
 }
+
+static bool is_swept(void *pool, bool sleepy)
+{
+    (void)sleepy;
+    return LOAD(((filch_pool *)pool)->life_cycle.is_swept, relaxed);
+}
+
+void filch_pool_await_sweep(filch_pool *pool)
+{
+    filch_wait(&(struct wait){.is_ready = is_swept,
+                              .arg = pool,
+                              .shown.kind = FILCH_WAITING_POOL,
+                              .keys = {&pool->life_cycle.is_swept},
+                              .deadline = NEVER,
+                              .no_stand_in = true});
+}
+
+/* ---- await_termination and destroy ---- */
 
 static bool is_terminated(filch_pool *pool)
 {
@@ -125,30 +166,29 @@ filch_status filch_pool_destroy(filch_pool *pool)
     if (filch_is_inside(pool))
         return FILCH_EDEADLK;
 
-    STORE(pool->closing, true, relaxed); /* [rule] */
-    tell_sources(pool);
+    struct sweep sweep = {.pool = pool};
+    STORE(pool->life_cycle.is_closing, true, relaxed);
+    filch_held_sweep(&pool->held, &sweep.ending);
+    ending_finish(&sweep.ending);
     if (pool_state(pool) == RUNNING) {
         bool timers_stay = pool->config.timers_on_shutdown != FILCH_TIMERS_CANCEL_ALL;
-        filch_pool_await(pool, timers_stay ? filch_pool_is_drained : filch_pool_is_quiet, NEVER,
-                         false);
+        filch_pool_await(pool, timers_stay ? filch_pool_has_no_tasks : filch_pool_has_no_runnable,
+                         NEVER, false);
         filch_pool_shutdown(pool);
     }
     filch_pool_await(pool, is_terminated, NEVER, false);
 
-    /* Calls that finished the last tasks may still be on their way out. They pin inside a gate. */
-    filch_sched_wait_out_gates(&pool->sched);
-    for (unsigned round = 0; LOAD(pool->pins, acquire) > 0;) /* [pin] */
-        filch_backoff(&round);
-    annotate_acquire(&pool->pins);
-    filch_pool_join_workers(pool);
-    for (int i = 0; i < POOL_SOURCES; i++) {
-        struct source *source = LOAD(pool->sources[i], acquire); /* [source] */
-        if (source)
-            source->ops->destroy(source);
-    }
+    /* Calls that finished the last tasks may still be on their way out, and may start threads. */
+    filch_pool_wait_out_holds(pool);
+    STORE(pool->life_cycle.is_over, true, relaxed);
+    timer_thread_nudge(&pool->timer_thread);
+    filch_wake_all(&pool->callback_threads.waiting);
+    filch_pool_join_threads(pool);
 
-    /* Only dead slots and spent tickets can be left. Nobody shares the seat now. */
-    filch_sched_drain(&pool->sched, &pool->sched.shared_seat, drop, pool);
+    /* Only stale slots can be left. Nobody shares that context now. */
+    filch_pool_withdraw(pool);
+    filch_sched_drain(&pool->sched, &pool->sched.contexts.shared, drop, &sweep);
+    ASSERT(!sweep.ending.steps.first && !sweep.ending.callbacks.first);
     filch_pool_free(pool);
     return FILCH_OK;
 }

@@ -1,52 +1,8 @@
-/* From "there is work" to a worker that will look for it: waking, growing, and spares. */
-#include "pool/pool.h"
+#include "pool/signal.h"
 
-enum {
-    FEWEST_JOINERS = 8
-};
-
-/*
- * In a chain of waits, each spare would take the next child and so block its parent, and all would
- * be gone before a waiter at the end of its stack needed one. So once many wait for the pool's own
- * work, a spare comes only when no worker is left running. Relaxed: a late count costs one spare.
- */
-static bool is_saving_spares(filch_pool *pool)
-{
-    unsigned joiners = LOAD(pool->joiners, relaxed);
-    return joiners > FEWEST_JOINERS && joiners > pool->ctl.max_spares / 4;
-}
-
-unsigned filch_pool_growth_limit(filch_pool *pool, struct ctl_view view)
-{
-    if (view.state >= STOP)
-        return view.state == STOP; /* one is enough to drop what is in transit */
-    unsigned limit = pool->ctl.grows_when_busy ? view.max : view.core > 0 ? view.core : 1;
-    if (view.blocked > 0) {
-        /* Workers that a full queue added get stand-ins too. Relaxed: it precedes a recheck. */
-        unsigned before = LOAD(pool->workers_before_block, relaxed);
-        if (before > limit)
-            limit = before < view.max ? before : view.max;
-    }
-    unsigned with_spares = ctl_with_spares(&pool->ctl, view, limit);
-    if (view.blocked == 0 || !is_saving_spares(pool))
-        return with_spares;
-    return time_min(with_spares, time_max(limit, view.blocked + 1));
-}
-
-/* thread_failed is relaxed in both: whoever sets it then wakes the helpers. */
-bool filch_pool_lacks_spares(filch_pool *pool)
-{
-    struct ctl_view view = ctl_load(&pool->ctl);
-    return view.blocked > 0 && (view.blocked > ctl_with_spares(&pool->ctl, view, 0) ||
-                                LOAD(pool->thread_failed, relaxed));
-}
-
-bool filch_pool_is_stuck(filch_pool *pool)
-{
-    struct ctl_view view = ctl_load(&pool->ctl);
-    return view.blocked >= view.workers && (view.workers >= filch_pool_growth_limit(pool, view) ||
-                                            LOAD(pool->thread_failed, relaxed));
-}
+#include "pool/executor.h"
+#include "sched/remove.h"
+#include "sched/take.h"
 
 /*
  * One worker at a time is started for waiting work. Once it searches, it is responsible for the
@@ -54,6 +10,7 @@ bool filch_pool_is_stuck(filch_pool *pool)
  */
 static enum added grow(filch_pool *pool)
 {
+    struct workers *workers = &pool->workers;
     for (;;) {
         /* [grow] With whoever raised the limit and then saw a searcher or a start. */
         FENCE(seq_cst);
@@ -61,52 +18,58 @@ static enum added grow(filch_pool *pool)
         unsigned limit = filch_pool_growth_limit(pool, view);
         if (view.workers >= limit)
             return AT_LIMIT;
-        if (LOAD(pool->starting, relaxed)) /* [grow] */
+        if (LOAD(workers->is_starting, relaxed)) /* [grow] */
             return ADDED;
+        if (filch_workers_must_back_off(pool))
+            return NO_THREAD;
         /* The searcher that we missed may have left with the very task that we signal for. */
         fence_seldom(&pool->sched.fence);
-        if (!filch_sched_has_work(&pool->sched, pool_any_seat(pool)) ||
-            EXCHANGE(pool->starting, true, relaxed)) /* [grow] */
+        if (!filch_sched_has_work(&pool->sched, pool_any_context(pool)) ||
+            EXCHANGE(workers->is_starting, true, relaxed)) /* [grow] */
             return ADDED;
 
-        enum added added = filch_add_worker(pool, limit, (struct errand){.is_starting = true});
-        if (added != ADDED)
-            STORE(pool->starting, false, relaxed); /* [grow] */
-        if (added == ADDED || added == NO_THREAD)
+        enum added added =
+            filch_add_worker(pool, limit, (struct start_arguments){.searches = true});
+        if (added == ADDED)
             return added;
-        if (added == NO_INDEX) {
-            /* The thread that frees one signals, but may have met our start and done nothing. */
-            pthread_mutex_lock(&pool->lock);
-            bool still_wanted = pool->index_wanted;
-            pthread_mutex_unlock(&pool->lock);
-            if (still_wanted)
-                return added;
-        }
+        STORE(workers->is_starting, false, relaxed); /* [grow] */
+        /* The thread that frees an index signals, but may have met our start and done nothing. */
+        if (added == NO_THREAD || (added == NO_INDEX && filch_workers_await_index(workers)))
+            return added;
     }
 }
 
 void filch_pool_signal(filch_pool *pool)
 {
-    if (!idle_wake_one(&pool->sched.idle) && grow(pool) != ADDED && filch_pool_lacks_spares(pool))
-        filch_wake_all(pool_helpers_key(pool));
+    enum added added = idle_wake_one(&pool->sched.idle) ? ADDED : grow(pool);
+    if (added == NO_THREAD)
+        filch_pool_retry_later(pool);
+    if (added != ADDED && ctl_load(&pool->ctl).blocked > 0)
+        filch_pool_report_starvation(pool);
 }
 
-void filch_pool_recheck(filch_pool *pool, struct seat *seat)
+void filch_pool_recheck(filch_pool *pool, struct context *context)
 {
     fence_seldom(&pool->sched.fence);
-    if (pool_needs_signal(pool) && filch_sched_has_work(&pool->sched, seat))
+    if (pool_needs_signal(pool) && filch_sched_has_work(&pool->sched, context))
         filch_pool_signal(pool);
+}
+
+void filch_pool_note_stale(filch_pool *pool, struct context *context, size_t count)
+{
+    if (filch_sched_note_stale(&pool->sched, context, count))
+        pool_announce(pool, context);
 }
 
 void filch_worker_stop_search(struct worker *worker, bool leaves_work)
 {
     filch_pool *pool = worker->pool;
-    worker->searching = false;
+    ASSERT(worker->is_searching);
+    worker->is_searching = false;
     uint64_t idle = idle_stop_search(&pool->sched.idle);
     if (idle_searchers(idle) > 0)
         return;
-    /* The sleeper that this wakes will look for the rest, which saves making the fence a real one.
-     */
+    /* The sleeper that this wakes will look for the rest, which saves making the fence real. */
     if (leaves_work && idle_top(idle) != 0 && idle_wake_one(&pool->sched.idle))
         return;
     if (idle_top(idle) == 0) {
@@ -115,7 +78,7 @@ void filch_worker_stop_search(struct worker *worker, bool leaves_work)
         if (ctl_is_steady(&pool->ctl))
             return;
     }
-    filch_pool_recheck(pool, &worker->runner.seat);
+    filch_pool_recheck(pool, worker_context(worker));
 }
 
 void filch_pool_shed_sleeper(filch_pool *pool)
@@ -126,30 +89,13 @@ void filch_pool_shed_sleeper(filch_pool *pool)
     /* The top of the stack may be one that has left, and only a wake-up gets past that. */
     uint64_t word = LOAD(idle->word, acquire); /* [idle-stack] */
     if (idle_top(word) != 0 && !idle_is_asleep(idle_sleeper(idle, word)))
-        idle_wake_one(idle);
+        filch_pool_signal(pool);
 }
 
-void filch_worker_block(struct worker *worker)
+void filch_pool_nudge_all(filch_pool *pool)
 {
-    filch_pool *pool = worker->pool;
-    if (worker->blocks++ > 0)
-        return;
-    STORE(worker->activity.blocked_since, clock_coarse(), relaxed);
-    worker_engage(worker);
-    struct ctl_view view = ctl_adjust(&pool->ctl, 0, 1);
-    if (view.blocked == 1)
-        STORE(pool->workers_before_block, view.workers, relaxed);
-    STORE(pool->has_lent, true, relaxed); /* a hint for retiring workers */
-    filch_pool_recheck(pool, &worker->runner.seat);
-}
-
-void filch_worker_unblock(struct worker *worker)
-{
-    filch_pool *pool = worker->pool;
-    if (--worker->blocks > 0)
-        return;
-    STORE(worker->activity.blocked_since, 0, relaxed);
-    struct ctl_view view = ctl_adjust(&pool->ctl, 0, -1);
-    if (view.state != FORKED && view.workers > ctl_with_spares(&pool->ctl, view, view.max))
-        filch_pool_shed_sleeper(pool);
+    FENCE(
+        seq_cst); /* [fence-full] a worker that is too new for the roster sees the change itself */
+    CONTEXTS_EACH(context, &pool->sched.contexts, WORKERS)
+        parker_unpark(&context->worker->sleeper.parker);
 }

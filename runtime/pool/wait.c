@@ -1,65 +1,59 @@
 #include "pool/wait.h"
 
-void filch_watch_keys(struct watch *watches, const void *const *keys, int count, struct watch model)
-{
-    for (int i = 0; i < count; i++) {
-        watches[i] = model;
-        watches[i].key = keys[i];
-        if (keys[i])
-            filch_watch_add(&watches[i]);
-    }
-}
+#include "base/minmax.h"
+#include "pool/interrupt.h"
 
-void filch_unwatch_keys(struct watch *watches, int count)
+static int64_t next_look(const struct wait *wait)
 {
-    for (int i = 0; i < count; i++)
-        if (watches[i].key)
-            filch_watch_remove(&watches[i]);
+    return wait->next_look ? min_of(wait->deadline, *wait->next_look) : wait->deadline;
 }
 
 static NOINLINE filch_status sleep_until_ready(const struct wait *wait)
 {
-    enum {
-        KEYS = WAIT_KEYS + INTERRUPT_KEYS
-    };
-    const void *keys[KEYS] = {wait->keys[0], wait->keys[1], wait->keys[2]};
-    if (wait->interruptible)
-        filch_interrupt_keys(&keys[WAIT_KEYS]);
-
-    /* A notice may be waiting for a task that the sweep has yet to reach. */
-    if (UNLIKELY(filch_here.sweeping) && !wait->no_stand_in)
-        filch_pool_end_sweep(filch_here.sweeping);
-
-    struct worker *blocked = filch_here.pool && !wait->no_stand_in ? filch_here.worker : NULL;
-    if (blocked)
-        filch_worker_block(blocked);
     struct worker *worker = filch_here.worker;
+    struct block block = {.target = wait->pool,
+                          .is_for_room = wait->shown.kind == FILCH_WAITING_ROOM};
+    bool has_stand_in = filch_here.pool && !wait->no_stand_in;
     struct waiting outer = worker ? filch_note_wait(worker, wait->shown) : (struct waiting){0};
-    struct parker parker = {0};
-    struct watch watches[KEYS];
-    filch_watch_keys(watches, keys, KEYS, (struct watch){.parker = &parker});
 
+    struct parker parker = {0};
+    struct lot_entry entries[WAIT_KEYS];
+    for (int i = 0; i < WAIT_KEYS; i++) {
+        entries[i] = (struct lot_entry){.key = wait->keys[i], .parker = &parker};
+        filch_lot_enter(&entries[i]);
+    }
+    struct interrupt_watch interruption;
+    if (wait->interruptible)
+        filch_interrupt_watch(&interruption, (struct lot_entry){.parker = &parker}, NULL);
+
+    /* The first look comes before the block, so that a stand-in finds what it has listed. */
     filch_status status = FILCH_OK;
-    for (bool in_time = true; !status && !wait->is_ready(wait->context, true);) {
+    while (!status && !wait->is_ready(wait->arg, true)) {
         if (wait->interruptible && filch_interrupted())
             status = FILCH_EINTR;
-        else if (!in_time)
+        else if (wait->deadline != NEVER && wait->deadline <= filch_clock_now())
             status = FILCH_ETIMEDOUT;
+        else if (has_stand_in && !block.worker)
+            filch_block_start(&block, worker, &parker);
         else
-            in_time = parker_park(&parker, wait->deadline);
+            parker_park(&parker,
+                        min_of(next_look(wait), block.worker ? filch_block_review(&block) : NEVER));
     }
 
-    filch_unwatch_keys(watches, KEYS);
+    if (block.worker)
+        filch_block_finish(&block);
+    if (wait->interruptible)
+        filch_interrupt_unwatch(&interruption);
+    for (int i = 0; i < WAIT_KEYS; i++)
+        filch_lot_leave(&entries[i]);
     if (worker)
         filch_note_wait_end(worker, outer);
-    if (blocked)
-        filch_worker_unblock(blocked);
     return status;
 }
 
 filch_status filch_wait(const struct wait *wait)
 {
-    if (wait->is_ready(wait->context, false))
+    if (wait->is_ready(wait->arg, false))
         return FILCH_OK;
     if (wait->interruptible && filch_interrupted())
         return FILCH_EINTR;
@@ -67,32 +61,41 @@ filch_status filch_wait(const struct wait *wait)
     int64_t limit = wait->spin_limit;
     bool brief = false; /* it may end within the spin, which then says nothing about spinning */
     if (wait->deadline != NEVER) {
-        int64_t left = wait->deadline == 0 ? 0 : wait->deadline - clock_now();
+        int64_t left = wait->deadline == 0 ? 0 : wait->deadline - filch_clock_now();
         if (left <= 0)
             return FILCH_ETIMEDOUT;
         brief = left < limit;
-        limit = time_min(limit, left);
+        limit = min_of(limit, left);
     }
 
     struct spin_history scratch = filch_here.spins;
     struct spin spin = spin_begin(brief ? &scratch : &filch_here.spins, limit,
                                   wait->spin_gap ? wait->spin_gap : 1);
     while (filch_spin_step(&spin)) {
-        if (wait->is_ready(wait->context, false)) {
+        if (wait->is_ready(wait->arg, false)) {
             filch_spin_rewarded(&spin);
             return FILCH_OK;
         }
     }
-    int64_t since = spin.started ? spin.started : clock_now();
+    int64_t since = spin.started ? spin.started : filch_clock_now();
     filch_status status = sleep_until_ready(wait);
     filch_spin_slept(&spin, since);
     return status;
 }
 
-bool filch_is_inside(filch_pool *pool)
+static bool never_ready(void *arg, bool sleepy)
 {
-    for (struct frame *frame = filch_here.frame; frame; frame = frame->outer)
-        if (frame->pool == pool)
-            return true;
+    (void)arg;
+    (void)sleepy;
     return false;
+}
+
+filch_status filch_sleep(int64_t time)
+{
+    filch_status status = filch_wait(&(struct wait){.is_ready = never_ready,
+                                                    .shown.kind = FILCH_WAITING_SLEEP,
+                                                    .deadline = deadline_after(time),
+                                                    .interruptible = true,
+                                                    .no_stand_in = true});
+    return status == FILCH_ETIMEDOUT ? FILCH_OK : status;
 }

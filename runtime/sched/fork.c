@@ -1,47 +1,47 @@
-/* The thief's side of fork/join. */
-#include "atomics/annotate.h"
-#include "base/parking_lot.h"
-#include "base/spin.h"
-#include "sched/sched.h"
+/* Each thread's forks, and the thief's side of fork/join. */
+#include "sched/take.h"
 
-static struct fork *steal_from(struct seat *victim, struct seat *seat, struct fork *awaited)
+struct forks *filch_sched_forks(struct sched *sched, struct context *context)
 {
-    struct forks *forks = LOAD(victim->forks, acquire); /* [seat-forks] */
+    struct forks *forks = LOAD(context->forks, relaxed); /* our own writing */
+    if (forks || !(forks = (struct forks *)filch_pages_map(sizeof *forks)))
+        return forks;
+    forks_init(forks);
+    STORE(context->forks, forks, release); /* [context-forks] with the thieves */
+    /* Relaxed: the sleep handshake orders it, like the fork itself. */
+    STORE(sched->has_forks, true, relaxed);
+    return forks;
+}
+
+static struct fork *steal_from(struct context *victim, struct context *thief, struct fork *awaited)
+{
+    struct forks *forks = LOAD(victim->forks, acquire); /* [context-forks] */
     if (!forks || forks_are_empty(forks))
         return NULL;
-
     forks_ask(forks);
-    struct fork *fork = forks_steal(forks, seat, awaited);
+    struct fork *fork = forks_steal(forks, thief, awaited);
     if (fork)
-        seat_count(seat, STEALS);
+        counter_add(&thief->counters, STEALS, 1);
     return fork;
 }
 
-struct fork *filch_sched_steal_fork(struct sched *sched, struct seat *seat)
+struct fork *filch_sched_steal_fork(struct sched *sched, struct context *context)
 {
     if (!LOAD(sched->has_forks, relaxed))
         return NULL;
-    /* From its own place onwards, so that thieves spread out. */
-    unsigned seats = table_extent(&sched->seats);
+    /* From a place of its own onwards, so that thieves spread out. */
+    struct table *roster = &sched->contexts.rosters[EVERYONE];
+    unsigned count = table_extent(roster);
     struct fork *fork = NULL;
-    for (unsigned left = seats, i = seat->number; left > 0 && !fork; left--) {
-        i = i + 1 < seats ? i + 1 : 0;
-        fork = steal_from(table_get(&sched->seats, i), seat, NULL);
+    for (unsigned left = count, i = context->worker->sleeper.id; left > 0 && !fork; left--) {
+        i = i + 1 < count ? i + 1 : 0;
+        fork = steal_from(table_get(roster, i), context, NULL);
     }
     return fork;
 }
 
-struct fork *filch_sched_steal_back(struct seat *seat, struct fork *awaited)
+struct fork *filch_sched_steal_back(struct context *context, struct fork *awaited)
 {
-    struct seat *thief = fork_thief(awaited);
-    return thief ? steal_from(thief, seat, awaited) : NULL;
-}
-
-void filch_sched_run_fork(struct fork *fork)
-{
-    annotate_acquire(fork);
-    fork->task.run(fork->task.arg);
-    annotate_release(fork);
-    if (fork_finish(fork))
-        filch_wake_all(fork);
+    struct context *victim = fork_thief(awaited);
+    return victim ? steal_from(victim, context, awaited) : NULL;
 }

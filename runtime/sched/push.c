@@ -1,47 +1,84 @@
-/* The slower ways into the queues. */
-#include "sched/sched.h"
+#include "sched/push.h"
 
-bool filch_sched_make_room(struct sched *sched, struct seat *seat)
+/* Outgrown arrays stay mapped, so a deque costs up to three times what the FIFO does per task. */
+enum {
+    LONGEST_DEQUE = 1 << 18
+};
+
+static bool make_room(struct sched *sched, struct context *context)
 {
-    if (seat->runner)
-        return deque_make_room(&seat->runner->deque);
-    if (seat->lane.last)
-        sched_note_surplus(sched);
-    return lane_extend(&seat->lane);
+    if (context->worker)
+        return deque_make_room(&context->worker->deque);
+    if (context->lane.last)
+        filch_sched_note_surplus(sched);
+    return lane_extend(&context->lane);
 }
 
-bool filch_sched_push_back(struct sched *sched, struct seat *seat, struct task task)
+bool filch_sched_push_slowly(struct sched *sched, struct context *context, struct task task,
+                             enum placing placing)
 {
-    enum fifo_push result = fifo_push(&sched->fifo, &seat->hazards, task);
+    struct worker_queues *worker = context->worker;
+    if (UNLIKELY(context->is_shared))
+        return false;
+    if (sched->queues.steals && placing == ANYWHERE &&
+        !(worker && deque_size(&worker->deque) >= LONGEST_DEQUE)) {
+        if (!make_room(sched, context))
+            return false;
+        own_queue_push(context, worker, task);
+        return true;
+    }
+    enum fifo_push result = fifo_push(&sched->queues.fifo, &context->hazards, task);
     if (UNLIKELY(result == FIFO_EXTENDED))
-        sched_note_surplus(sched);
+        filch_sched_note_surplus(sched);
     return result != FIFO_NO_MEMORY;
 }
 
-/* `spilled` is relaxed throughout: the lock orders the list, and the sleep handshake the hint. */
-void filch_sched_spill(struct sched *sched, struct parcel *parcel)
+/* ---- Lists ---- */
+
+static void update_hints(struct queue_set *queues)
 {
-    lock_acquire(&sched->spill_lock);
-    if (parcel->copies++ == 0) {
-        parcel->next = NULL;
-        if (LOAD(sched->spilled, relaxed))
-            sched->last_spilled->next = parcel;
-        else
-            STORE(sched->spilled, parcel, relaxed);
-        sched->last_spilled = parcel;
-    }
-    lock_release(&sched->spill_lock);
+    for (enum job_list list = 0; list < JOB_LISTS; list++)
+        if (queues_have_listed(queues, list) == list_is_empty(&queues->lists[list]))
+            STORE(queues->has_listed[list], !list_is_empty(&queues->lists[list]), relaxed);
 }
 
-bool filch_sched_take_spilled(struct sched *sched, struct task *task)
+bool filch_queues_list(struct queue_set *queues, struct job *job, enum job_list list)
 {
-    if (LIKELY(!LOAD(sched->spilled, relaxed)))
+    ASSERT(lock_is_held(&queues->lists_lock));
+    bool is_new = !list_is_linked(&job->link);
+    if (list == SPILLED) {
+        if (!is_new)
+            list_remove(&job->link);
+        list_append(&queues->lists[SPILLED], &job->link);
+    } else if (is_new) {
+        list_prepend(&queues->lists[list], &job->link);
+    }
+    update_hints(queues);
+    return is_new;
+}
+
+bool filch_queues_unlist(struct queue_set *queues, struct job *job)
+{
+    lock_acquire(&queues->lists_lock);
+    bool was_listed = list_is_linked(&job->link);
+    if (was_listed)
+        list_remove(&job->link);
+    update_hints(queues);
+    lock_release(&queues->lists_lock);
+    return was_listed;
+}
+
+bool filch_queues_take_listed(struct queue_set *queues, enum job_list list, struct task *task)
+{
+    if (!queues_have_listed(queues, list))
         return false;
-    lock_acquire(&sched->spill_lock);
-    struct parcel *parcel = LOAD(sched->spilled, relaxed);
-    if (parcel && --parcel->copies == 0)
-        STORE(sched->spilled, parcel->next, relaxed);
-    lock_release(&sched->spill_lock);
-    *task = (struct task){sched->run_parcel, parcel};
-    return parcel != NULL;
+    lock_acquire(&queues->lists_lock);
+    struct link *link = list_next(&queues->lists[list], &queues->lists[list]);
+    if (link) {
+        list_remove(link);
+        *task = job_task(CONTAINER_OF(link, struct job, link), true);
+    }
+    update_hints(queues);
+    lock_release(&queues->lists_lock);
+    return link != NULL;
 }

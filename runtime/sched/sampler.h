@@ -1,4 +1,4 @@
-/* Which of a thread's tasks are timed. Tasks are numbered by one of the thread's tallies. */
+/* Which of a thread's tasks are timed. Tasks are numbered by one of its counters. */
 #ifndef FILCH_SCHED_SAMPLER_H
 #define FILCH_SCHED_SAMPLER_H
 

@@ -9,105 +9,105 @@
  * A worker claims or steals only while its batch is empty. Otherwise a later task could start, and
  * block on an earlier one held behind it.
  */
+#include "sched/take.h"
+
+#include "base/minmax.h"
 #include "base/rcu.h"
-#include "base/spin.h"
-#include "sched/sched.h"
+#include "os/clock.h"
+#include "sched/push.h"
 
 /* Long enough to make a claim cheap, short enough to keep long tasks out of batches. */
 #define PACE_TIME (50 * MICROSECOND)
 #define AGEING_TIME MILLISECOND
 
 enum {
-    LONG_DEQUE = 64,       /* deeper than a tree of tasks gets: its owner is spawning in a loop */
-    CONTENTION_PAUSE = 16, /* spin hints, doubled for each loss */
-    MOST_CONTENTION = 5,
+    LONG_DEQUE = 64 /* deeper than a tree of tasks gets: its owner is spawning in a loop */
 };
 
-/* The first of count tasks in the runner's batch is for the caller, the rest for anyone. */
-static enum found deal(struct runner *runner, unsigned count, struct task *task)
+/* The first of count tasks in the worker's batch is for the caller, the rest for anyone. */
+static enum found deal(struct worker_queues *worker, unsigned count, struct task *task)
 {
     if (count == 0)
         return FOUND_NOTHING;
-    *task = slot_read(&runner->batch.slot[0]);
+    *task = slot_read(&worker->batch.slot[0]);
     if (count == 1)
         return FOUND_TASK;
-    batch_publish(&runner->batch, 1, count);
+    batch_publish(&worker->batch, 1, count);
     /* Another core wrote these records. Fetching them together costs little more than one. */
-    for (unsigned i = 1; task->run == runner->run_parcel && i < count; i++) {
-        uintptr_t record = (uintptr_t)slot_read(&runner->batch.slot[i]).arg;
+    for (unsigned i = 1; task->run == filch_run_job && i < count; i++) {
+        uintptr_t record = (uintptr_t)slot_read(&worker->batch.slot[i]).arg;
         __builtin_prefetch((void *)record, 1);
         __builtin_prefetch((void *)(record + 2 * CK_MD_CACHELINE), 1);
     }
     return FOUND_BATCH;
 }
 
-/*
- * Workers that take turns at the FIFO's head pass its cache line back and forth, which costs more
- * than a short task. The loser stands back, and the winner runs many tasks with the line to itself.
- */
-static NOINLINE void stand_back(struct runner *runner)
-{
-    runner->contention += runner->contention < MOST_CONTENTION;
-    spin_hints(CONTENTION_PAUSE << runner->contention);
-}
-
 /* Whether the FIFO may have a task. */
-static NOINLINE bool look_at_fifo(struct sched *sched, struct runner *runner)
+static NOINLINE bool look_at_fifo(struct sched *sched, struct worker_queues *worker)
 {
-    stream_before_look(&runner->from_fifo);
-    runner->fifo_seen = fifo_backlog(&sched->fifo, &runner->seat.hazards, STREAM_BACKLOG);
-    stream_saw(&runner->from_fifo, runner->fifo_seen);
-    return runner->fifo_seen > 0;
+    distance_before_look(&worker->from_fifo);
+    worker->fifo_seen =
+        fifo_backlog(&sched->queues.fifo, &worker->context.hazards, DISTANCE_BACKLOG);
+    distance_saw(&worker->from_fifo, worker->fifo_seen);
+    return worker->fifo_seen > 0;
 }
 
-static ALWAYS_INLINE bool take_from_fifo(struct sched *sched, struct runner *runner,
+static ALWAYS_INLINE bool take_from_fifo(struct sched *sched, struct worker_queues *worker,
                                          struct task *task)
 {
-    if (UNLIKELY(LOAD(sched->spilled, relaxed)) && filch_sched_take_spilled(sched, task))
+    struct queue_set *queues = &sched->queues;
+    if (UNLIKELY(queues_have_listed(queues, SPILLED)) &&
+        filch_queues_take_listed(queues, SPILLED, task))
         return true;
-    if (runner->fifo_seen == 0 && !look_at_fifo(sched, runner))
+    if (UNLIKELY(front_is_in_use(&queues->front)) && front_take(&queues->front, task))
+        return true;
+    if (worker->fifo_seen == 0 && !look_at_fifo(sched, worker))
         return false;
     enum take take;
-    while (UNLIKELY((take = fifo_take(&sched->fifo, &runner->seat.hazards, task, NULL, NULL)) ==
-                    TAKE_LOST))
-        stand_back(runner);
-    runner->fifo_seen = take == TAKE_GOT ? runner->fifo_seen - 1 : 0;
+    while (UNLIKELY((take = fifo_take(&queues->fifo, &worker->context.hazards, task,
+                                      front_lets_pass, &queues->front)) == TAKE_LOST))
+        distance_lost(&worker->from_fifo);
+    worker->fifo_seen = take == TAKE_GOT ? worker->fifo_seen - 1 : 0;
     return take == TAKE_GOT;
 }
 
-static enum found claim_from_lanes(struct sched *sched, struct runner *runner, unsigned most,
+static enum found claim_from_lanes(struct sched *sched, struct worker_queues *worker, unsigned most,
                                    struct task *task)
 {
-    stream_before_look(&runner->from_lanes);
-    unsigned lanes = table_extent(&sched->lanes);
+    distance_before_look(&worker->from_lanes);
+    struct table *roster = &sched->contexts.rosters[EXTERNALS];
+    unsigned lanes = table_extent(roster);
     for (unsigned left = lanes; left > 0; left--) {
-        runner->next_lane = runner->next_lane + 1 < lanes ? runner->next_lane + 1 : 0;
-        struct lane *lane = &((struct seat *)table_get(&sched->lanes, runner->next_lane))->lane;
-        if (lane_is_empty(lane))
+        worker->next_lane = worker->next_lane + 1 < lanes ? worker->next_lane + 1 : 0;
+        struct context *owner = table_get(roster, worker->next_lane);
+        if (front_take(&owner->front, task))
+            return FOUND_TASK;
+        if (lane_is_empty(&owner->lane))
             continue;
         filch_rcu_enter();
-        unsigned count = lane_claim(lane, runner->batch.slot, most, NULL, NULL);
+        unsigned count =
+            lane_claim(&owner->lane, worker->batch.slot, most, front_lets_pass, &owner->front);
         filch_rcu_leave();
         /* A lane that was emptied under our eyes is in busy hands too. */
-        stream_saw(&runner->from_lanes, count == most ? STREAM_BACKLOG : count > 0 ? count : 2);
+        distance_saw(&worker->from_lanes, count == most ? DISTANCE_BACKLOG : count > 0 ? count : 2);
         if (count > 0)
-            return deal(runner, count, task);
+            return deal(worker, count, task);
     }
-    stream_saw(&runner->from_lanes, 0);
+    distance_saw(&worker->from_lanes, 0);
     return FOUND_NOTHING;
 }
 
-static unsigned steal_from_deque(struct runner *runner, struct deque *deque, unsigned most)
+static unsigned steal_from_deque(struct worker_queues *worker, struct deque *deque, unsigned most)
 {
     unsigned count = 0;
     struct task task;
-    if (deque == &runner->deque)
+    if (deque == &worker->deque)
         bias_open(&deque->bias);
     filch_rcu_enter();
     for (int tries = 2; count < most && tries > 0;) { /* the first may only revoke its bias */
         enum take take = deque_steal(deque, &task, NULL, NULL);
         if (take == TAKE_GOT)
-            slot_write(&runner->batch.slot[count++], task);
+            slot_write(&worker->batch.slot[count++], task);
         else
             tries = take == TAKE_LOST ? tries - 1 : 0;
     }
@@ -116,127 +116,123 @@ static unsigned steal_from_deque(struct runner *runner, struct deque *deque, uns
 }
 
 /* Its owner is most likely about to run a lone task, and taking it would only move the work. */
-static bool is_left_to_owner(struct runner *runner, struct runner *victim)
+static bool is_left_to_owner(struct worker_queues *worker, struct worker_queues *victim)
 {
     int64_t name = LOAD(victim->deque.top, relaxed) << 16 | victim->sleeper.id;
-    if (runner->lone_task == name)
+    if (worker->lone_task == name)
         return false;
-    if (!runner->lone_task || (uint16_t)runner->lone_task == victim->sleeper.id)
-        runner->lone_task = name;
+    if (!worker->lone_task || (uint16_t)worker->lone_task == victim->sleeper.id)
+        worker->lone_task = name;
     return true;
 }
 
-static enum found steal_from(struct runner *runner, struct runner *victim, bool patient,
-                             struct task *task)
+static enum found steal_from(struct worker_queues *worker, struct worker_queues *victim,
+                             bool patient, struct task *task)
 {
-    if (!victim || victim == runner)
+    if (victim == worker)
         return FOUND_NOTHING;
-    unsigned count = batch_steal(&victim->batch, runner->batch.slot, runner->pace);
+    unsigned count = batch_steal(&victim->batch, worker->batch.slot, worker->pace);
     int64_t size = count > 0 ? 0 : deque_size(&victim->deque);
-    if (size > 1 || (size == 1 && !(patient && is_left_to_owner(runner, victim)))) {
-        int64_t most = size > LONG_DEQUE ? time_min(size / 2, runner->pace) : 1;
-        count = steal_from_deque(runner, &victim->deque, (unsigned)most);
-    } else if (size <= 0 && (uint16_t)runner->lone_task == victim->sleeper.id) {
-        runner->lone_task = 0;
+    if (size > 1 || (size == 1 && !(patient && is_left_to_owner(worker, victim)))) {
+        int64_t most = size > LONG_DEQUE ? min_of(size / 2, worker->pace) : 1;
+        count = steal_from_deque(worker, &victim->deque, (unsigned)most);
+    } else if (size <= 0 && (uint16_t)worker->lone_task == victim->sleeper.id) {
+        worker->lone_task = 0;
     }
     if (count > 0)
-        tally_add(&runner->seat.tally, STEALS, count);
-    return deal(runner, count, task);
+        counter_add(&worker->context.counters, STEALS, count);
+    return deal(worker, count, task);
 }
 
-static struct runner *next_victim(struct sched *sched, struct runner *runner, unsigned runners)
+static struct worker_queues *next_victim(struct table *roster, struct worker_queues *worker,
+                                         unsigned count)
 {
-    runner->next_victim = runner->next_victim + 1 < runners ? runner->next_victim + 1 : 0;
-    return table_get(&sched->runners, runner->next_victim);
+    worker->next_victim = worker->next_victim + 1 < count ? worker->next_victim + 1 : 0;
+    return ((struct context *)table_get(roster, worker->next_victim))->worker;
 }
 
-enum found filch_sched_steal(struct sched *sched, struct runner *runner, bool patient,
+enum found filch_sched_steal(struct sched *sched, struct worker_queues *worker, bool patient,
                              struct task *task)
 {
-    unsigned runners = sched->stealing ? table_extent(&sched->runners) : 0;
+    struct table *roster = &sched->contexts.rosters[WORKERS];
+    unsigned count = sched->queues.steals ? table_extent(roster) : 0;
     enum found found = FOUND_NOTHING;
-    for (unsigned left = runners; left > 0 && !found; left--)
-        found = steal_from(runner, next_victim(sched, runner, runners), patient, task);
+    for (unsigned left = count; left > 0 && !found; left--)
+        found = steal_from(worker, next_victim(roster, worker, count), patient, task);
     return found;
 }
 
-static void adjust_pace(struct runner *runner, int64_t now)
+static void adjust_pace(struct worker_queues *worker, int64_t now)
 {
-    int64_t took = now - runner->ticked_at;
-    if (runner->ticked_at && took < PACE_TIME / 2 && runner->pace < BATCH_SLOTS)
-        runner->pace *= 2;
-    for (; runner->ticked_at && took > 2 * PACE_TIME && runner->pace > 1; took /= 2)
-        runner->pace /= 2;
-    runner->ticked_at = now;
+    int64_t took = now - worker->ticked_at;
+    if (worker->ticked_at && took < PACE_TIME / 2 && worker->pace < BATCH_SLOTS)
+        worker->pace *= 2;
+    for (; worker->ticked_at && took > 2 * PACE_TIME && worker->pace > 1; took /= 2)
+        worker->pace /= 2;
+    worker->ticked_at = now;
     /* The tick's own task makes one more, and at most BATCH_SLOTS may start between two ticks. */
-    runner->until_tick = (int)time_min(runner->pace, BATCH_SLOTS - 1);
-    runner->contention /= 2;
-}
-
-void filch_runner_rested(struct runner *runner)
-{
-    runner->ticked_at = 0;
+    worker->until_tick = (int)min_of(worker->pace, BATCH_SLOTS - 1);
+    worker->from_fifo.losses /= 2;
 }
 
 /* Each tick serves one source, and they take turns to come first, so that none starves another. */
-static enum found tick(struct sched *sched, struct runner *runner, struct task *task)
+static enum found tick(struct sched *sched, struct worker_queues *worker, struct task *task)
 {
-    int64_t now = clock_now();
-    adjust_pace(runner, now);
-    if (!sched->stealing)
+    int64_t now = filch_clock_now();
+    adjust_pace(worker, now);
+    if (!sched->queues.steals)
         return FOUND_NOTHING;
 
     enum found found = FOUND_NOTHING;
-    bool may_claim = batch_is_empty(&runner->batch);
-    bool fifo_first = ++runner->ticks % 2;
-    if (may_claim && runner->ticks % 3 == 0 && now - runner->aged_at >= AGEING_TIME / 2) {
-        runner->aged_at = now;
-        if (++runner->ageings % 2 && deque_size(&runner->deque) > 1)
-            found = deal(runner, steal_from_deque(runner, &runner->deque, 1), task);
+    bool may_claim = batch_is_empty(&worker->batch);
+    bool fifo_first = ++worker->ticks % 2;
+    if (may_claim && worker->ticks % 3 == 0 && now - worker->aged_at >= AGEING_TIME / 2) {
+        struct table *roster = &sched->contexts.rosters[WORKERS];
+        worker->aged_at = now;
+        if (++worker->ageings % 2 && deque_size(&worker->deque) > 1)
+            found = deal(worker, steal_from_deque(worker, &worker->deque, 1), task);
         else
-            found = steal_from(runner, next_victim(sched, runner, table_extent(&sched->runners)),
-                               false, task);
+            found =
+                steal_from(worker, next_victim(roster, worker, table_extent(roster)), false, task);
     }
-    if (!found && fifo_first && take_from_fifo(sched, runner, task))
+    if (!found && fifo_first && take_from_fifo(sched, worker, task))
         found = FOUND_TASK;
     /* Half a pace, which leaves the other half to the deque. */
-    unsigned most = deque_size(&runner->deque) > 0 ? (runner->pace + 1) / 2 : runner->pace;
+    unsigned most = deque_size(&worker->deque) > 0 ? (worker->pace + 1) / 2 : worker->pace;
     if (!found && may_claim)
-        found = claim_from_lanes(sched, runner, most, task);
-    if (!found && !fifo_first && take_from_fifo(sched, runner, task))
+        found = claim_from_lanes(sched, worker, most, task);
+    if (!found && !fifo_first && take_from_fifo(sched, worker, task))
         found = FOUND_TASK;
     return found;
 }
 
-enum found filch_sched_take(struct sched *sched, struct runner *runner, struct task *task)
+enum found filch_sched_take(struct sched *sched, struct worker_queues *worker, struct task *task)
 {
-    enum found found = UNLIKELY(runner->until_tick < 0) ? tick(sched, runner, task) : FOUND_NOTHING;
+    enum found found = UNLIKELY(worker->until_tick < 0) ? tick(sched, worker, task) : FOUND_NOTHING;
     if (found)
         return found;
-    if (sched->stealing && runner_take_own(runner, task))
+    if (sched->queues.steals && worker_take_own(worker, task))
         return FOUND_TASK;
-    if (take_from_fifo(sched, runner, task))
+    if (take_from_fifo(sched, worker, task))
         return FOUND_TASK;
-    return sched->stealing && batch_is_empty(&runner->batch)
-               ? claim_from_lanes(sched, runner, runner->pace, task)
+    return sched->queues.steals && batch_is_empty(&worker->batch)
+               ? claim_from_lanes(sched, worker, worker->pace, task)
                : FOUND_NOTHING;
 }
 
-bool filch_sched_has_work(struct sched *sched, struct seat *seat)
+bool filch_sched_has_work(struct sched *sched, struct context *context)
 {
-    if (seat->shared || LOAD(sched->spilled, relaxed) ||
-        !fifo_is_empty(&sched->fifo, &seat->hazards))
+    struct queue_set *queues = &sched->queues;
+    if (context->is_shared || queues_have_listed(queues, SPILLED) ||
+        !fifo_is_empty(&queues->fifo, &context->hazards) || front_is_in_use(&queues->front))
         return true;
     bool has_forks = LOAD(sched->has_forks, relaxed);
-    if (!sched->stealing && !has_forks)
+    if (!queues->steals && !has_forks)
         return false;
 
-    for (unsigned i = table_extent(&sched->seats); i-- > 1;) {
-        struct seat *other = table_get(&sched->seats, i);
-        if (other->runner ? runner_has_tasks(other->runner) : !lane_is_empty(&other->lane))
-            return true;
-        struct forks *forks = has_forks ? LOAD(other->forks, acquire) : NULL; /* [seat-forks] */
-        if (forks && !forks_are_empty(forks))
+    CONTEXTS_EACH(other, &sched->contexts, EVERYONE) {
+        struct forks *forks = has_forks ? LOAD(other->forks, acquire) : NULL; /* [context-forks] */
+        if (context_has_tasks(other) || (forks && !forks_are_empty(forks)))
             return true;
     }
     return false;

@@ -2,7 +2,7 @@
 
 static struct timer *timer_at(struct link *link)
 {
-    return CONTAINER_OF(link, struct timer, in_wheel);
+    return CONTAINER_OF(link, struct timer, job.link);
 }
 
 void filch_wheel_add(struct wheel *wheel, struct timer *timer)
@@ -16,7 +16,7 @@ void filch_wheel_add(struct wheel *wheel, struct timer *timer)
     struct wheel_slot *slot = &wheel->slots[level][digit];
     if (list_is_empty(&slot->timers) || deadline < slot->earliest)
         slot->earliest = deadline;
-    list_append(&slot->timers, &timer->in_wheel);
+    list_append(&slot->timers, &timer->job.link);
     wheel->occupied[level] |= (uint64_t)1 << digit;
 }
 
@@ -41,12 +41,15 @@ int64_t filch_wheel_next_deadline(struct wheel *wheel)
 static void spread(struct wheel *wheel, struct wheel_slot *slot)
 {
     struct link *link = slot->timers.next;
-    slot->timers.previous->next = NULL;
+    struct link *back = slot->timers.previous;
+    back->next = NULL;
     slot->timers = (struct link){0};
     for (struct link *next; link; link = next) {
         next = link->next;
-        /* The rest of its owner's record, which firing it will need. */
-        __builtin_prefetch((void *)((uintptr_t)link - CK_MD_CACHELINE), 1);
+        /* Each link is a cache miss, so a second walk fetches the other half meanwhile. */
+        back = back == link || back == next ? NULL : back;
+        if (back)
+            __builtin_prefetch(back = back->previous, 1);
         filch_wheel_add(wheel, timer_at(link));
     }
 }
@@ -57,11 +60,11 @@ struct timer *filch_wheel_take_due(struct wheel *wheel, int64_t now)
         wheel->time = slot->earliest;
         struct timer *first = timer_at(slot->timers.next);
         /* A lowest-level slot holds one deadline. A timer alone in its slot need not go there. */
-        if (slot >= wheel->slots[1] && first->in_wheel.next != &slot->timers) {
+        if (slot >= wheel->slots[1] && first->job.link.next != &slot->timers) {
             spread(wheel, slot);
             continue;
         }
-        wheel_remove(first);
+        list_remove(&first->job.link);
         if (timer_deadline(timer_load(&first->state)) <= wheel->time)
             return first;
         filch_wheel_add(wheel, first);
@@ -69,15 +72,14 @@ struct timer *filch_wheel_take_due(struct wheel *wheel, int64_t now)
     return NULL;
 }
 
-void filch_wheel_each(struct wheel *wheel, void (*visit)(struct timer *timer, void *context),
-                      void *context)
+void filch_wheel_each(struct wheel *wheel, void (*visit)(struct timer *timer, void *arg), void *arg)
 {
     for (int level = 0; level < WHEEL_LEVELS; level++) {
         for (uint64_t bits = wheel->occupied[level]; bits; bits &= bits - 1) {
             struct link *head = &wheel->slots[level][__builtin_ctzll(bits)].timers;
             for (struct link *link = list_next(head, head), *next; link; link = next) {
                 next = list_next(head, link);
-                visit(timer_at(link), context);
+                visit(timer_at(link), arg);
             }
         }
     }

@@ -11,14 +11,11 @@
 #define FILCH_SCHED_WHEEL_H
 
 #include "atomics/timer_state.h"
-#include "base/list.h"
-
-#include <ck_stack.h>
+#include "sched/job.h"
 
 struct timer {
-    struct timer_state state; /* its deadline may be moved while it is in a wheel */
-    struct link in_wheel;
-    ck_stack_entry_t posted;
+    struct job job;
+    struct timer_state state; /* its deadline may be pushed back while it is in a wheel */
 };
 
 enum {
@@ -37,19 +34,15 @@ struct wheel {
     } slots[WHEEL_LEVELS][WHEEL_SLOTS];
 };
 
+/* list_remove() on its job's link takes it out again. */
 void filch_wheel_add(struct wheel *wheel, struct timer *timer);
-
-static inline void wheel_remove(struct timer *timer)
-{
-    list_remove(&timer->in_wheel);
-}
 
 /* No timer is due before it; one is due at it, unless that was removed or moved. Or INT64_MAX. */
 int64_t filch_wheel_next_deadline(struct wheel *wheel);
 /* Removes the earliest timer if it is due by now, or returns NULL. */
 struct timer *filch_wheel_take_due(struct wheel *wheel, int64_t now);
 /* visit may remove the timer that it is given. */
-void filch_wheel_each(struct wheel *wheel, void (*visit)(struct timer *timer, void *context),
-                      void *context);
+void filch_wheel_each(struct wheel *wheel, void (*visit)(struct timer *timer, void *arg),
+                      void *arg);
 
 #endif

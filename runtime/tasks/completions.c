@@ -5,19 +5,28 @@
  * into a list in order when its list runs out. Only the push that finds the stack empty does more:
  * it wakes sleepers, and brings the descriptor into line with the queue, as does a taker that
  * empties it. So there is no system call while the reader is behind.
+ *
+ * Tasks are also linked from submission until they are taken, so that a worker which waits here can
+ * have its stand-in run them first.
  */
-#include "base/memory.h"
 #include "os/event.h"
-#include "pool/wait.h"
-#include "tasks/future.h"
+#include "pool/process.h"
+#include "tasks/await.h"
+
+struct completion {
+    filch_completions *queue;
+    struct future_task *task;
+    struct completion *next; /* once it has settled */
+    /* Under the queue's lock. */
+    struct link pending;
+    bool is_promoted;
+};
 
 /* In place of the stack, once the queue has been destroyed. */
-#define CLOSED_STACK ((struct extended *)(uintptr_t)1)
+#define CLOSED_STACK ((struct completion *)(uintptr_t)1)
 
 struct filch_completions {
-    OWN_LINE ATOMIC(int64_t) expected; /* futures that were ever to come */
-
-    OWN_LINE ATOMIC(struct extended *) stack;
+    OWN_LINE ATOMIC(struct completion *) stack;
     /* Less one for each that has come; destroy adds `expected`, and whoever makes it 0 frees. */
     ATOMIC(int64_t) balance;
 
@@ -27,9 +36,10 @@ struct filch_completions {
 
     OWN_LINE struct lock lock;
     bool is_raised;
-
-    int64_t taken;
-    struct extended *list;
+    bool is_watched; /* a worker waits, and must hear of new tasks */
+    int64_t expected, taken;
+    struct completion *list;
+    struct link pending;
 };
 
 filch_status filch_completions_create(filch_completions **completions_out)
@@ -58,15 +68,9 @@ size_t filch_completions_pending(filch_completions *completions)
     if (!is_usable(completions))
         return 0;
     lock_acquire(&completions->lock);
-    int64_t pending =
-        LOAD(completions->expected, relaxed) - completions->taken; /* [completed] orders it */
+    int64_t pending = completions->expected - completions->taken;
     lock_release(&completions->lock);
     return (size_t)pending;
-}
-
-void filch_completions_expect(filch_completions *completions, int change)
-{
-    FETCH_ADD(completions->expected, change, relaxed); /* the user orders it before destroy */
 }
 
 static void add_to_balance(filch_completions *completions, int64_t amount)
@@ -77,11 +81,13 @@ static void add_to_balance(filch_completions *completions, int64_t amount)
         memory_free(completions);
 }
 
+/* ---- The descriptor ---- */
+
 /* Under the lock. */
 static void align_descriptor(filch_completions *completions)
 {
     /* [polled] Sequentially consistent: a push that misses is_polled is seen here. */
-    struct extended *stack = LOAD(completions->stack, seq_cst);
+    struct completion *stack = LOAD(completions->stack, seq_cst);
     if (stack == CLOSED_STACK || completions->is_raised == (completions->list || stack))
         return;
     completions->is_raised = !completions->is_raised;
@@ -100,24 +106,6 @@ static void lock_and_align(filch_completions *completions)
     lock_release(&completions->lock);
 }
 
-void filch_completions_post(filch_completions *completions, struct extended *extended)
-{
-    struct extended *top = LOAD(completions->stack, relaxed);
-    do
-        extended->next = top;
-    /* [completed] Release, with the taker's exchange; and [polled]. */
-    while (top != CLOSED_STACK && !CAS(completions->stack, &top, extended, seq_cst, relaxed));
-
-    if (top == CLOSED_STACK) {
-        filch_future_release(&extended->future);
-    } else if (!top) {
-        if (LOAD(completions->is_polled, seq_cst)) /* [polled] */
-            lock_and_align(completions);
-        filch_wake_all(completions);
-    }
-    add_to_balance(completions, -1);
-}
-
 int filch_completions_fd(filch_completions *completions)
 {
     if (!is_usable(completions))
@@ -127,59 +115,156 @@ int filch_completions_fd(filch_completions *completions)
     return completions->fd;
 }
 
+/* ---- The part ---- */
+
+static filch_status prepare(void *part, struct future_task *task,
+                            const struct submission *submission)
+{
+    filch_completions *completions = submission->task->completions;
+    if (!is_usable(completions))
+        return FILCH_EFORKED;
+    *(struct completion *)part = (struct completion){.queue = completions, .task = task};
+    ATOMIC(uint64_t) *word = &task->future.state.word;
+    STORE(*word, LOAD(*word, relaxed) + STATE_REFERENCE, relaxed); /* ours alone so far */
+    return FILCH_OK;
+}
+
+static void publish(void *part, struct future_task *task)
+{
+    (void)task;
+    struct completion *completion = part;
+    filch_completions *completions = completion->queue;
+    lock_acquire(&completions->lock);
+    completions->expected++;
+    list_append(&completions->pending, &completion->pending);
+    bool wakes = completions->is_watched;
+    completions->is_watched = false;
+    lock_release(&completions->lock);
+    if (UNLIKELY(wakes))
+        filch_wake_all(completions);
+}
+
+static void refuse(void *part, struct future_task *task)
+{
+    struct completion *completion = part;
+    if (!task->is_public)
+        return;
+    lock_acquire(&completion->queue->lock);
+    completion->queue->expected--;
+    list_remove(&completion->pending);
+    lock_release(&completion->queue->lock);
+}
+
+/* Hands the queue's reference over. */
+static void post(void *part, struct future_task *task)
+{
+    struct completion *completion = part;
+    filch_completions *completions = completion->queue;
+    struct completion *top = LOAD(completions->stack, relaxed);
+    do
+        completion->next = top;
+    /* [completed] Release, with the taker's exchange; and [polled]. */
+    while (top != CLOSED_STACK && !CAS(completions->stack, &top, completion, seq_cst, relaxed));
+
+    if (top == CLOSED_STACK) {
+        uint64_t word = state_subtract(&task->future.state, STATE_REFERENCE);
+        task->owes_cleanup = task->future.cleanup && state_is_unreferenced(word);
+    } else if (!top) {
+        if (LOAD(completions->is_polled, seq_cst)) /* [polled] */
+            lock_and_align(completions);
+        filch_wake_all(completions);
+    }
+    add_to_balance(completions, -1);
+}
+
+const struct part_ops filch_completion_part = {.size = sizeof(struct completion),
+                                               .prepare = prepare,
+                                               .refuse = refuse,
+                                               .publish = publish,
+                                               .done = post};
+
+/* ---- Taking ---- */
+
 struct taker {
     filch_completions *completions;
     filch_future *future;
+    const filch_pool *pool; /* of the latest task that is yet to come */
 };
 
 /* What this thread has lately found, so that it keeps its distance from fast workers. */
 static _Thread_local struct {
-    struct stream stream;
+    struct distance distance;
     bool has_used_up;
 } feed;
 
-/* Each link is a miss that waits for the one before. But cells tend to lie in the order of use. */
-static ALWAYS_INLINE void prefetch_beyond(const struct extended *one, const struct extended *next)
+static struct completion *completion_at(struct link *link)
 {
-    uintptr_t guess = (uintptr_t)next + 8 * ((uintptr_t)next - (uintptr_t)one);
-    __builtin_prefetch((void *)guess, 1);
-    __builtin_prefetch((void *)(guess + offsetof(struct extended, next)), 1);
+    return CONTAINER_OF(link, struct completion, pending);
 }
 
-static bool try_take(void *context, bool sleepy)
+/* Under the lock. Returns how many have settled since the last time. */
+static size_t list_arrivals(filch_completions *completions)
+{
+    size_t arrivals = 0;
+    struct completion *newest = EXCHANGE(completions->stack, NULL, acquire); /* [completed] */
+    for (struct completion *next; newest; completions->list = newest, newest = next) {
+        next = newest->next;
+        /* Each link is a miss that waits for the one before. But records tend to lie in order. */
+        uintptr_t guess = (uintptr_t)next + SLAB_AHEAD * ((uintptr_t)next - (uintptr_t)newest);
+        for (size_t back = 0; back <= sizeof(struct future_task); back += CK_MD_CACHELINE)
+            __builtin_prefetch((void *)(guess - back), 1);
+        arrivals++;
+        newest->next = completions->list;
+    }
+    return arrivals;
+}
+
+static bool try_take(void *arg, bool sleepy)
 {
     (void)sleepy;
-    struct taker *taker = context;
+    struct taker *taker = arg;
     filch_completions *completions = taker->completions;
+    if (taker->future)
+        return true;
     if (feed.has_used_up)
-        stream_before_look(&feed.stream);
-    size_t arrivals = 0;
+        distance_before_look(&feed.distance);
     lock_acquire(&completions->lock);
-    if (!completions->list && LOAD(completions->stack, relaxed)) {
-        struct extended *newest = EXCHANGE(completions->stack, NULL, acquire); /* [completed] */
+    size_t arrivals =
+        !completions->list && LOAD(completions->stack, relaxed) ? list_arrivals(completions) : 0;
 
-        for (struct extended *next; newest; completions->list = newest, newest = next) {
-            next = newest->next;
-            prefetch_beyond(newest, next);
-            arrivals++;
-            newest->next = completions->list;
-        }
-    }
-
-    struct extended *first = completions->list;
+    struct completion *first = completions->list;
     if (first) {
         completions->list = first->next;
         completions->taken++;
+        list_remove(&first->pending);
+        taker->future = &first->task->future;
+    } else if (filch_here.pool && !list_is_empty(&completions->pending)) {
+        taker->pool = LOAD(completion_at(completions->pending.previous)->task->pool, relaxed);
     }
     if (!completions->list && LOAD(completions->is_polled, relaxed))
         align_descriptor(completions);
     if (feed.has_used_up)
-        stream_saw(&feed.stream, arrivals);
+        distance_saw(&feed.distance, arrivals);
     feed.has_used_up = !completions->list;
     lock_release(&completions->lock);
-
-    taker->future = first ? &first->future : NULL;
     return first != NULL;
+}
+
+/* Newest first, and only those that no earlier wait has seen to. */
+static enum help promote_pending(void *arg, struct helper *helper)
+{
+    filch_completions *completions = ((struct taker *)arg)->completions;
+    struct pinned pinned = {0};
+    struct link *pending = &completions->pending;
+    lock_acquire(&completions->lock);
+    for (struct link *link = pending->previous;
+         link && link != pending && !completion_at(link)->is_promoted; link = link->previous) {
+        completion_at(link)->is_promoted = true;
+        filch_pinned_add(&pinned, completion_at(link)->task);
+    }
+    completions->is_watched = true;
+    lock_release(&completions->lock);
+    return filch_help_pinned(&pinned, helper);
 }
 
 filch_status filch_completions_take(filch_completions *completions, int64_t timeout,
@@ -192,25 +277,27 @@ filch_status filch_completions_take(filch_completions *completions, int64_t time
     struct taker taker = {.completions = completions};
     filch_status status = FILCH_OK;
     if (!try_take(&taker, false))
-        status = filch_wait(&(struct wait){.is_ready = try_take,
-                                           .shown.kind = FILCH_WAITING_COMPLETION,
-                                           .context = &taker,
-                                           .keys = {completions},
-                                           .deadline = deadline_after(timeout),
-                                           .spin_limit = SPIN_DEFAULT_LIMIT,
-
-                                           .interruptible = true});
+        status = filch_await(&(struct awaited){.is_over = try_take,
+                                               .help = promote_pending,
+                                               .arg = &taker,
+                                               .key = completions,
+                                               .pool = taker.pool,
+                                               .deadline = deadline_after(timeout),
+                                               .spin_limit = SPIN_DEFAULT_LIMIT,
+                                               .interruptible = true,
+                                               .running = NEVER_RUNS,
+                                               .shown.kind = FILCH_WAITING_COMPLETION});
     if (!status)
         annotate_acquire(taker.future);
     *future = taker.future;
     return status;
 }
 
-static void release_all(struct extended *list)
+static void release_all(struct completion *list)
 {
-    for (struct extended *next; list; list = next) {
+    for (struct completion *next; list; list = next) {
         next = list->next;
-        filch_future_release(&list->future);
+        filch_future_release(&list->task->future);
     }
 }
 
@@ -219,11 +306,12 @@ void filch_completions_destroy(filch_completions *completions)
     if (!is_usable(completions))
         return;
     lock_acquire(&completions->lock);
-    struct extended *stack = EXCHANGE(completions->stack, CLOSED_STACK, acquire); /* [completed] */
+    struct completion *stack =
+        EXCHANGE(completions->stack, CLOSED_STACK, acquire); /* [completed] */
     lock_release(&completions->lock);
     annotate_acquire(&completions->fd);
     event_close(completions->fd);
     release_all(completions->list);
     release_all(stack);
-    add_to_balance(completions, LOAD(completions->expected, relaxed));
+    add_to_balance(completions, completions->expected);
 }

@@ -1,199 +1,172 @@
-/*
- * Tasks that wait for other futures.
- *
- * A dependent listens to each prerequisite through an edge. The first that fails cancels it, and
- * the last that succeeds passes it on. Its edges stay in their lists even if it is cancelled, so it
- * keeps a hold on itself until all have been heard from.
- *
- * The pool's register of waiting dependents is only there for the shutdown rules to find them.
- */
-#include "base/memory.h"
-#include "tasks/timers.h"
+#include "tasks/dependency.h"
+
+#include "pool/liveness.h"
 
 enum {
-    STRIPES = 16,
-    STRIPE_RUN = 256
+    INLINE_EDGES = 2
 };
 
-struct dependents {
-    struct source source;
-    filch_pool *pool;
-    struct stripe {
-        OWN_LINE struct lock lock;
-        struct link waiting;
-    } stripes[STRIPES];
+struct edge {
+    struct listener listener;
+    filch_future *prerequisite; /* with a reference, until the dependent is over */
 };
 
-static bool is_ruled_out(filch_pool *pool, const struct extended *extended)
+struct after {
+    struct observer observer;
+    struct future_task *task;
+    ATOMIC(unsigned) unmet; /* one more while its submitter is still at work */
+    unsigned count, released;
+    ATOMIC(uint32_t) last_walk; /* relaxed: a mark that is overwritten only costs a second visit */
+    struct edge *edges;
+    struct edge inline_edges[INLINE_EDGES];
+};
+
+/* ---- Waiting ---- */
+
+static void pass_on(struct deferred *step, struct ending *ending)
 {
-    return extended->period ? !filch_timers_may_repeat(pool) : pool_state(pool) >= STOP;
+    struct future_task *task = CONTAINER_OF(step, struct future_task, future.deferred);
+    struct context *context = pool_hold(LOAD(task->pool, relaxed));
+    filch_task_unhold(task, context);
+    filch_task_pass_on(task, context, ending);
+    pool_release(context);
 }
 
-static void apply_rules(struct source *source)
+static void count_met(struct after *after, unsigned count, struct ending *ending)
 {
-    struct dependents *dependents = (struct dependents *)source;
-    struct chain chain = {0};
-    for (struct stripe *stripe = dependents->stripes; stripe < dependents->stripes + STRIPES;
-         stripe++) {
-        lock_acquire(&stripe->lock);
-        LIST_EACH(link, &stripe->waiting) {
-            struct extended *extended = CONTAINER_OF(link, struct extended, in_register);
-            if (is_ruled_out(dependents->pool, extended))
-                filch_future_cancel_later(extended, 0, &chain);
-        }
-        lock_release(&stripe->lock);
-    }
-    filch_chain_settle(&chain);
-}
-
-static void destroy(struct source *source)
-{
-    memory_free(source);
-}
-
-static struct source *make_dependents(filch_pool *pool)
-{
-    static const struct source_ops ops = {.state_changed = apply_rules, .destroy = destroy};
-    struct dependents *dependents = memory_lines(sizeof *dependents);
-    if (!dependents)
-        return NULL;
-    dependents->source.ops = &ops;
-    dependents->pool = pool;
-    return &dependents->source;
-}
-
-static struct stripe *stripe_of(struct extended *extended)
-{
-    struct source *source = LOAD(extended->future.job.pool->sources[DEPENDENTS_SOURCE], acquire);
-    return &((struct dependents *)source)->stripes[extended->stripe - 1]; /* [source] */
-}
-
-static void enter_register(struct extended *extended)
-{
-    /* The stripe changes now and then, so that workers leave others than the one being entered. */
-    static _Thread_local unsigned entered;
-    extended->stripe = (uint8_t)((filch_thread_number + entered++ / STRIPE_RUN) % STRIPES + 1);
-    struct stripe *stripe = stripe_of(extended);
-    lock_acquire(&stripe->lock);
-    list_append(&stripe->waiting, &extended->in_register);
-    /* [rule] The lock orders this against a sweep that has been here already. */
-    if (UNLIKELY(extended->period))
-        FENCE(seq_cst); /* [rule] and this against a destroy that found no register yet */
-    if (is_ruled_out(extended->future.job.pool, extended))
-        state_cancel(&extended->future.state, 0);
-    lock_release(&stripe->lock);
-}
-
-static void leave_register(struct extended *extended)
-{
-    if (!extended->stripe)
-        return;
-    struct stripe *stripe = stripe_of(extended);
-    lock_acquire(&stripe->lock);
-    list_remove(&extended->in_register);
-    lock_release(&stripe->lock);
-    extended->stripe = 0;
-}
-
-/* Every edge has been heard from. */
-static void release(struct extended *extended, struct chain *chain)
-{
-    filch_future *future = &extended->future;
+    static const struct deferred_ops ops = {.run = pass_on};
+    struct future_task *task = after->task;
     uint64_t before;
-    /* Being in charge of it is what shows that its pool is still there. */
-    if (!state_move(&future->state, PHASE_HELD, PHASE_PASSING, -(uint64_t)STATE_HOLD, &before)) {
-        filch_future_drop_hold(future);
-        return;
-    }
-    filch_pool *pool = future->job.pool;
-    struct seat *seat = pool_open(pool);
-    seat_count(seat, RELEASED);
-    leave_register(extended);
-    filch_pass_delay(extended, seat, chain);
-    filch_pool_close(pool, seat);
-}
-
-static void count_met(struct extended *extended, unsigned count, struct chain *chain)
-{
     /* [unmet] Acquire-release: the last one passes on what every prerequisite wrote. */
-    if (FETCH_SUB(extended->unmet, count, acq_rel) == count)
-        release(extended, chain);
+    if (FETCH_SUB(after->unmet, count, acq_rel) == count &&
+        state_move(&task->future.state, PHASE_HELD, PHASE_MOVING, 0, &before))
+        ending_add_step(ending, &task->future.deferred, &ops);
 }
 
-static void prerequisite_settled(struct observer *observer, struct listener *listener,
-                                 bool succeeded, struct chain *chain)
+/* A dependent that is cancelled takes each prerequisite's lock before it ends, so it is there. */
+static void prerequisite_settled(struct observer *observer, bool has_succeeded,
+                                 struct ending *ending)
 {
-    (void)listener;
-    struct extended *extended = CONTAINER_OF(observer, struct extended, observer);
-    if (!succeeded)
-        filch_future_cancel_later(extended, 0, chain);
-    count_met(extended, 1, chain);
+    struct after *after = CONTAINER_OF(observer, struct after, observer);
+    if (has_succeeded)
+        count_met(after, 1, ending);
+    else
+        filch_task_cancel(after->task, 0, ending);
 }
 
-bool filch_dependency_prepare(filch_pool *pool, struct extended *extended, size_t count)
+void filch_dependency_wait(struct future_task *task, struct context *context, struct ending *ending)
 {
-    if (!filch_pool_source(pool, DEPENDENTS_SOURCE, make_dependents) ||
-        (count > INLINE_EDGES &&
-         !(extended->edges = memory_uninitialised(count * sizeof(struct edge)))))
+    struct after *after = task_part(task, PART_AFTER);
+    unsigned met = 0;
+    for (struct edge *edge = after->edges; edge < after->edges + after->count; edge++) {
+        if (filch_future_listen(edge->prerequisite, &edge->listener))
+            continue;
+        edge->listener.observer = NULL;
+        if (state_succeeded(state_load(&edge->prerequisite->state)))
+            met++;
+        else
+            state_cancel(&task->future.state, 0);
+    }
+    if (met == after->count) {
+        STORE(after->unmet, 0, relaxed); /* nobody else has an edge */
+        filch_task_pass_on(task, context, ending);
+    } else if (filch_task_hold(task, context, PHASE_MOVING, UNTIMED, STATE_PIN, ending)) {
+        count_met(after, met + 1, ending);
+        future_unpin(&task->future);
+    }
+}
+
+bool filch_dependency_is_unmet(struct future_task *task)
+{
+    struct after *after = task_part(task, PART_AFTER);
+    return after && LOAD(after->unmet, relaxed) > 0;
+}
+
+/* ---- For waiters ---- */
+
+bool filch_dependency_mark(struct future_task *task, uint32_t walk)
+{
+    struct after *after = task_part(task, PART_AFTER);
+    if (LOAD(after->last_walk, relaxed) == walk)
         return false;
-    extended->edge_count = (unsigned)count;
-    extended->observer.settled = prerequisite_settled;
-    /* Relaxed: listening publishes these. Unmet has one more, which is the submitter's. */
-    STORE(extended->last_walk, 0, relaxed);
-    STORE(extended->unmet, (unsigned)count + 1, relaxed);
-    STORE(extended->edge_users, 0, relaxed);
+    STORE(after->last_walk, walk, relaxed);
     return true;
 }
 
-void filch_dependency_wait_for(struct extended *extended, struct seat *seat,
-                               filch_future *const *after, struct chain *chain)
+struct future_task *filch_dependency_next(struct future_task *task, unsigned *edge)
 {
-    filch_future *future = &extended->future;
-    unsigned done = 0;
-    struct edge *edges = edges_of(extended);
-    for (size_t i = 0; i < extended->edge_count; i++) {
-        edges[i].prerequisite = filch_future_retain(after[i]);
-        edges[i].listener.observer = &extended->observer;
-        if (filch_future_listen(after[i], &edges[i].listener))
-            continue;
-        done++;
-        if (!state_succeeded(state_load(&after[i]->state)))
-            state_cancel(&future->state, 0);
+    struct after *after = task_part(task, PART_AFTER);
+    if (*edge == after->count || !filch_future_visit(&task->future))
+        return NULL;
+    filch_future *next = NULL;
+    while (!next && *edge < after->count)
+        if (!future_is_done(after->edges[(*edge)++].prerequisite))
+            future_pin(next = after->edges[*edge - 1].prerequisite);
+    future_leave(&task->future);
+    return next ? task_of(next) : NULL;
+}
+
+/* ---- The part ---- */
+
+static filch_status prepare(void *part, struct future_task *task,
+                            const struct submission *submission)
+{
+    struct after *after = part;
+    size_t count = submission->task->after_count;
+    after->edges = count <= INLINE_EDGES ? after->inline_edges
+                                         : memory_uninitialised(count * sizeof(struct edge));
+    if (!after->edges)
+        return FILCH_ENOMEM;
+    after->observer.settled = prerequisite_settled;
+    after->task = task;
+    after->count = (unsigned)count;
+    after->released = 0;
+    STORE(after->unmet, (unsigned)count + 1, relaxed); /* listening publishes these */
+    STORE(after->last_walk, 0, relaxed);
+    for (size_t i = 0; i < count; i++) {
+        filch_future *prerequisite = filch_future_retain(submission->task->after[i]);
+        after->edges[i] = (struct edge){{.observer = &after->observer}, prerequisite};
+        task->calls_back |= prerequisite->cleanup != NULL;
     }
-    STORE(extended->edge_users, 1, release); /* [edges] with filch_dependency_pin() */
-
-    if (done == extended->edge_count) {
-        STORE(extended->unmet, 0, relaxed); /* nobody else has an edge */
-        filch_pass_delay(extended, seat, chain);
-        return;
-    }
-    enter_register(extended);
-    if (!future_hold_back(future, seat, PHASE_PASSING, STATE_HOLD)) {
-        state_add(&future->state, STATE_HOLD);
-        filch_future_give_up(extended, chain);
-    }
-    count_met(extended, done + 1, chain);
+    return FILCH_OK;
 }
 
-bool filch_dependency_pin(struct extended *extended)
+static void start(void *part, struct future_task *task, struct frame *frame)
 {
-    unsigned users = LOAD(extended->edge_users, relaxed);
-    while (users > 0 &&
-           !CAS(extended->edge_users, &users, users + 1, acquire, relaxed)) /* [edges] */
-        continue;
-    return users > 0;
+    (void)task, (void)frame;
+    struct after *after = part;
+    for (unsigned i = 0; annotating() && i < after->count; i++)
+        annotate_acquire(after->edges[i].prerequisite);
 }
 
-void filch_dependency_unpin(struct extended *extended)
+static void end(void *part, struct future_task *task, uint64_t word, struct ending *ending)
 {
-    if (FETCH_SUB(extended->edge_users, 1, acq_rel) > 1) /* [edges] */
-        return;
-    for (size_t i = 0; i < extended->edge_count; i++)
-        filch_future_release(edges_of(extended)[i].prerequisite);
+    (void)task, (void)ending;
+    struct after *after = part;
+    for (unsigned i = 0; !(word & STATE_STARTED) && i < after->count; i++)
+        if (after->edges[i].listener.observer)
+            filch_future_unlisten(after->edges[i].prerequisite, &after->edges[i].listener);
 }
 
-void filch_dependency_end(struct extended *extended)
+static void release(void *part)
 {
-    leave_register(extended);
-    filch_dependency_unpin(extended);
+    struct after *after = part;
+    while (after->released < after->count)
+        filch_future_release(after->edges[after->released++].prerequisite);
+    if (after->edges != after->inline_edges)
+        memory_free(after->edges);
+    after->edges = after->inline_edges;
 }
+
+static void refuse(void *part, struct future_task *task)
+{
+    (void)task;
+    release(part);
+}
+
+const struct part_ops filch_after_part = {.size = sizeof(struct after),
+                                          .prepare = prepare,
+                                          .refuse = refuse,
+                                          .start = start,
+                                          .end = end,
+                                          .release = release};

@@ -1,60 +1,17 @@
-/* A group's life: making it, its settings, cancelling, waiting, and its end. */
+/* A group's life: making it, its settings, cancelling, and its end. */
 #include "tasks/group.h"
 
-#include "pool/run.h"
+#include "base/minmax.h"
+#include "pool/drop.h"
+#include "pool/liveness.h"
+#include "pool/signal.h"
 
+#include "tasks/schedule.h"
 #include <limits.h>
 
-_Static_assert(sizeof(filch_group) <= 232, "with malloc's header, a group is under 256 bytes");
+#define NO_CAP UINT_MAX
 
-/* ---- The pool's register, through which shutdown_now reaches members held by a cap ---- */
-
-struct groups {
-    struct source source;
-    filch_pool *pool;
-    struct lock lock;
-    struct link all;
-};
-
-static void surface_if_stopped(struct source *source)
-{
-    struct groups *groups = (struct groups *)source;
-    if (pool_state(groups->pool) < STOP)
-        return;
-    lock_acquire(&groups->lock);
-    LIST_EACH(link, &groups->all) {
-        filch_group *group = CONTAINER_OF(link, filch_group, in_pool);
-        lock_acquire(&group->joining);
-        if (LOAD(group->members, relaxed) > 0 && queue_length(&group->head, &group->tail) > 0) {
-            group->tickets++;
-            filch_sched_spill(&groups->pool->sched, &group->ticket.parcel);
-        }
-        lock_release(&group->joining);
-    }
-    lock_release(&groups->lock);
-}
-
-static void destroy_groups(struct source *source)
-{
-    memory_free(source);
-}
-
-static struct source *make_groups(filch_pool *pool)
-{
-    static const struct source_ops ops = {.state_changed = surface_if_stopped,
-                                          .destroy = destroy_groups};
-    struct groups *groups = memory_zeroed(sizeof *groups);
-    if (!groups)
-        return NULL;
-    groups->source.ops = &ops;
-    groups->pool = pool;
-    return &groups->source;
-}
-
-static struct groups *groups_of(filch_pool *pool)
-{
-    return (struct groups *)filch_pool_source(pool, GROUPS_SOURCE, make_groups);
-}
+_Static_assert(sizeof(filch_group) <= 216, "with malloc's header, a group takes 224 bytes");
 
 filch_status filch_group_create(filch_pool *pool, unsigned max_running, filch_group **group_out)
 {
@@ -64,23 +21,27 @@ filch_status filch_group_create(filch_pool *pool, unsigned max_running, filch_gr
     filch_status status = pool_check(pool);
     if (status)
         return status;
-    struct groups *groups = groups_of(pool);
-    filch_group *group = groups ? memory_zeroed(sizeof *group) : NULL;
+    filch_group *group = memory_zeroed(sizeof *group);
     if (!group)
         return FILCH_ENOMEM;
 
-    group->cap = max_running ? max_running : UINT_MAX;
-    group->ticket = (struct job){.ops = &filch_ticket_ops, .pool = pool};
-    lock_acquire(&groups->lock);
-    list_append(&groups->all, &group->in_pool);
-    lock_release(&groups->lock);
+    group->pool = pool;
+    group->cap = max_running ? max_running : NO_CAP;
+    group->token.ops = &filch_token_ops;
+    group->entry.ops = &filch_group_entry_ops;
+    if (group->cap != NO_CAP) {
+        group->shard = (uint8_t)filch_held_shard();
+        struct shard *shard = held_lock(&pool->held, group->shard);
+        shard_add_untimed(shard, &group->entry);
+        shard_unlock(shard);
+    }
     *group_out = group;
     return FILCH_OK;
 }
 
 static filch_status group_check(filch_group *group)
 {
-    return group ? pool_check(group->ticket.pool) : FILCH_EINVAL;
+    return group ? pool_check(group->pool) : FILCH_EINVAL;
 }
 
 void filch_group_set_capacity(filch_group *group, size_t max_waiting)
@@ -88,7 +49,9 @@ void filch_group_set_capacity(filch_group *group, size_t max_waiting)
     if (group_check(group))
         return;
     lock_acquire(&group->joining);
+    lock_acquire(&group->taking); /* so that whoever takes the next member sees it */
     STORE(group->is_bounded, max_waiting > 0, relaxed);
+    lock_release(&group->taking);
     STORE(group->max_waiting, max_waiting, relaxed); /* the wake fences */
     lock_release(&group->joining);
     filch_wake_all(&group->max_waiting);
@@ -105,48 +68,92 @@ void filch_group_set_fail_fast(filch_group *group, bool on)
 
 /* ---- Its end ---- */
 
-/* With no members, all that the queue can hold is the dead slots of futures. */
-static void empty_queue(filch_group *group)
+static filch_group *group_at(struct deferred *deferred)
 {
-    lock_acquire(&group->taking);
-    struct queue_head queue = queue_detach(&group->head, &group->tail);
-    lock_release(&group->taking);
-    for (struct task *task; (task = queue_peek(&queue)); queue_skip(&queue))
-        filch_future_release_slot(task->arg);
-    queue_free(&queue);
+    return CONTAINER_OF(deferred, filch_group, deferred);
 }
 
-static void end(filch_group *group)
+/* The pool that waits for its end, or NULL. */
+static filch_pool *waiting_pool(filch_group *group)
 {
-    filch_pool *pool = group->ticket.pool;
-    struct groups *groups = groups_of(pool);
-    lock_acquire(&groups->lock);
-    list_remove(&group->in_pool);
-    lock_release(&groups->lock);
-    annotate_acquire(&group->runners);
+    return group->outlived_release ? group->pool : NULL;
+}
+
+static void call_done(struct deferred *callback, struct ending *ending)
+{
+    (void)ending;
+    filch_group *group = group_at(callback);
+    lock_acquire(&group->joining);
+    filch_pool *pool = waiting_pool(group);
+    filch_run_fn *done = group->done;
+    if (done) {
+        group->done = NULL;
+        lock_release(&group->joining);
+        annotate_acquire(&group->slices);
+        filch_call_back(pool, NULL, done, group->done_arg);
+        lock_acquire(&group->joining);
+    }
+    group->pins--;
+    filch_group_unlock(group, NULL);
+    if (pool)
+        pool_close(pool);
+}
+
+static bool holds_up(struct deferred *callback, const void *pool)
+{
+    filch_group *group = group_at(callback);
+    lock_acquire(&group->joining);
+    bool is_held_up = waiting_pool(group) == pool;
+    lock_release(&group->joining);
+    return is_held_up;
+}
+
+static void end(struct deferred *step, struct ending *ending)
+{
+    static const struct deferred_ops ops = {call_done, holds_up};
+    filch_group *group = group_at(step);
+    if (group->cap != NO_CAP)
+        held_remove(&group->pool->held, group->shard, &group->entry);
     if (group->done)
-        filch_call_back(group->outlived_release ? pool : NULL, NULL, group->done, group->done_arg);
+        ending_add_callback(ending, step, &ops, false);
+    else
+        call_done(step, ending);
 }
 
-void filch_group_unlock(filch_group *group)
+/* Under `joining`, when its last member has left or it has been released. */
+static void become_empty(filch_group *group, struct ending *ending)
 {
+    static const struct deferred_ops ops = {.run = end};
+    if (group->tail.chunk) {
+        lock_acquire(&group->taking);
+        struct queue_head queue = queue_detach(&group->head, &group->tail);
+        lock_release(&group->taking);
+        queue_free(&queue);
+    }
+    if (group->pins > 0)
+        group->pins -= filch_queues_unlist(&group->pool->sched.queues, &group->token);
+    group->has_dependents = group->tells_slice = false;
+    if (!group->is_released || group->has_ended)
+        return;
+    group->has_ended = true;
+    group->pins++;
+    if (group->outlived_release)
+        pool_open(group->pool);
+    ending_add_step(ending, &group->deferred, &ops);
+}
+
+void filch_group_unlock(filch_group *group, struct ending *ending)
+{
+    ASSERT(lock_is_held(&group->joining));
     if (LOAD(group->members, relaxed) > 0) {
         lock_release(&group->joining);
         return;
     }
-    if (group->tail.chunk)
-        empty_queue(group);
-    if (group->is_released && !group->has_ended) {
-        group->has_ended = true;
-        group->visitors++;
-        lock_release(&group->joining);
-        end(group);
-        lock_acquire(&group->joining);
-        group->visitors--;
-    }
-    bool wakes = group->is_awaited;
-    bool frees = group->has_ended && !group->tickets && !group->runners && !group->visitors;
-    group->is_awaited = false;
+    if (ending && !group->has_ended)
+        become_empty(group, ending);
+    bool wakes = group->tells_empty;
+    bool frees = group->has_ended && !group->tokens && !group->slices && !group->pins;
+    group->tells_empty = false;
     annotate_release(group);
     lock_release(&group->joining);
     if (wakes)
@@ -159,19 +166,103 @@ void filch_group_release(filch_group *group, filch_run_fn *done, void *arg)
 {
     if (group_check(group))
         return;
-    annotate_release(&group->runners);
+    struct ending ending = {0};
+    annotate_release(&group->slices);
     lock_acquire(&group->joining);
     group->done = done;
     group->done_arg = arg;
     group->is_released = true;
     group->outlived_release = LOAD(group->members, relaxed) > 0;
-    filch_group_unlock(group);
+    filch_group_unlock(group, &ending);
+    ending_finish(&ending);
 }
 
-/* ---- Failing and cancelling ---- */
+/* ---- Dropping and cancelling ---- */
 
-bool filch_group_note_failure(filch_group *group, filch_outcome outcome)
+static void members_dropped(filch_group *group, size_t count, struct ending *ending)
 {
+    annotate_release(&group->slices);
+    lock_acquire(&group->joining);
+    group_add_members(group, -count);
+    filch_group_unlock(group, ending);
+}
+
+void filch_group_drop_plain(filch_group *group, struct task task, struct ending *ending)
+{
+    group_offer_room(group);
+    queues_return_permit(&group->pool->sched.queues);
+    filch_drop_plain(group->pool, task, ending, group, members_dropped);
+}
+
+/* Under both locks, which it releases. The members keep the group until the last is dropped. */
+static void drop_plain_members(filch_group *group, struct ending *ending)
+{
+    filch_pool *pool = group->pool;
+    size_t count = queue_length(&group->head, &group->tail);
+    struct queue_head queue = queue_detach(&group->head, &group->tail);
+    lock_release(&group->taking);
+    if (count > 0 && !group->is_cancelled)
+        filch_group_note_failure(group, (filch_outcome){.status = FILCH_ECANCELED}, ending);
+    size_t stale = min_of(count, group->tokens);
+    if (count == 0) {
+        filch_group_unlock(group, NULL);
+        queue_free(&queue);
+        return;
+    }
+    /* With no notices to give, all but the last go at once. */
+    size_t unnoticed = pool->config.hooks.dropped ? 0 : count - 1;
+    group_add_members(group, -unnoticed);
+    lock_release(&group->joining);
+
+    if (stale > 0 && pool_state(pool) < STOP)
+        filch_pool_note_stale(pool, pool_any_context(pool), stale);
+    count_dropped_and_closed(pool_any_context(pool), unnoticed);
+    for (size_t i = 0; i < count; i++, queue_skip(&queue)) {
+        struct task *task = queue_peek(&queue);
+        if (i < unnoticed)
+            queues_return_permit(&pool->sched.queues);
+        else
+            filch_group_drop_plain(group, *task, ending);
+    }
+    queue_free(&queue);
+}
+
+void filch_group_drop_queued(filch_group *group, struct ending *ending)
+{
+    lock_acquire(&group->taking);
+    while (group->ready.first) {
+        struct member *member = CONTAINER_OF(group->ready.first, struct member, in_ready);
+        filch_group_dequeue(member);
+        filch_task_cancel(member->task, 0, ending);
+    }
+    drop_plain_members(group, ending);
+}
+
+/* Under `joining`, which it releases. The caller keeps the group. It spares that scope's task. */
+static void cancel(filch_group *group, struct scope *spared, struct ending *ending)
+{
+    group->is_cancelled = true;
+    lock_acquire(&group->taking);
+    uint64_t cancels = LOAD(group->cancels, relaxed);
+    if (spared && spared->cancels == &group->cancels &&
+        LOAD(spared->cancels_at_start, relaxed) == cancels)
+        STORE(spared->cancels_at_start, cancels + 1, relaxed);
+    STORE(group->cancels, cancels + 1, release); /* [cancels] */
+    RING_EACH(link, &group->futures) {
+        struct future_task *task = CONTAINER_OF(link, struct member, in_group)->task;
+        if (!spared || spared->future != &task->future.state)
+            filch_task_cancel(task, STATE_INTERRUPTED, ending);
+        else if (task_has(task, PART_PERIOD))
+            filch_period_stop(task);
+    }
+    filch_wake_interrupted(&group->cancels, ending);
+    filch_wake_all(&group->max_waiting); /* a producer that waits for room is now refused */
+    drop_plain_members(group, ending);
+}
+
+void filch_group_note_failure(filch_group *group, filch_outcome outcome, struct ending *ending)
+{
+    ASSERT(lock_is_held(&group->joining) && !group->has_ended);
     if (group->first.status == FILCH_OK) {
         group->first.status = (uint8_t)outcome.status;
         group->first.error = outcome.error;
@@ -179,79 +270,21 @@ bool filch_group_note_failure(filch_group *group, filch_outcome outcome)
         group->first.timed_out = outcome.timed_out;
     }
     /* Running out of time is failing too, but being cancelled by hand is not. */
-    return group->fails_fast && !group->is_cancelled &&
-           (outcome.status == FILCH_EFAILED || outcome.timed_out);
-}
-
-/* Under `joining`, which it releases. The caller's cancel is no member's failure. */
-static void drop_queue(filch_group *group, struct queue_head queue, struct chain *chain)
-{
-    filch_pool *pool = group->ticket.pool;
-    uint16_t epoch = LOAD(group->epoch, relaxed);
-    bool is_news = !group->is_cancelled;
-    /* Its members keep the pool until we have it open. With none, the pool may be ending. */
-    struct seat *seat = LOAD(group->members, relaxed) > 0 ? pool_open(pool) : NULL;
-    group->visitors++;
-    lock_release(&group->joining);
-
-    filch_chain_settle(chain);
-    size_t plain = 0;
-    for (struct task *task; (task = queue_peek(&queue)); queue_skip(&queue)) {
-        plain += !task_job(*task);
-        filch_drop_member(pool, &group->ticket, *task, pool->limited);
+    if (group->fails_fast && !group->is_cancelled &&
+        (outcome.status == FILCH_EFAILED || outcome.timed_out)) {
+        cancel(group, NULL, ending);
+        lock_acquire(&group->joining);
     }
-    queue_free(&queue);
-
-    annotate_release(&group->runners);
-    lock_acquire(&group->joining);
-    group->visitors--;
-    group->unstarted -= plain;
-    group_add_members(group, -plain);
-    if (plain > 0 && is_news && epoch == LOAD(group->epoch, relaxed))
-        filch_group_note_failure(group, (filch_outcome){.status = FILCH_ECANCELED});
-    group_offer_place(group);
-    filch_group_unlock(group);
-    if (seat)
-        filch_pool_close(pool, seat);
-}
-
-void filch_group_drop_waiting(filch_group *group)
-{
-    lock_acquire(&group->joining);
-    lock_acquire(&group->taking);
-    struct queue_head queue = queue_detach(&group->head, &group->tail);
-    lock_release(&group->taking);
-    drop_queue(group, queue, &(struct chain){0});
 }
 
 void filch_group_cancel(filch_group *group)
 {
     if (group_check(group))
         return;
-    struct frame *own = filch_here.frame;
-    if (own && own->ticket != &group->ticket)
-        own = NULL;
-
+    struct ending ending = {0};
     lock_acquire(&group->joining);
-    group->is_cancelled = true;
-    lock_acquire(&group->taking);
-    uint16_t epoch = LOAD(group->epoch, relaxed);
-    STORE(group->epoch, (uint16_t)(epoch + 1), release); /* [epoch] */
-    struct queue_head queue = queue_detach(&group->head, &group->tail);
-    lock_release(&group->taking);
-    if (own && own->ticket_epoch == epoch)
-        own->ticket_epoch = (uint16_t)(epoch + 1);
-
-    /* Backwards, so that the chain settles them in the order of joining. */
-    struct chain chain = {0};
-    for (struct link *link = group->futures.previous; link && link != &group->futures;
-         link = link->previous) {
-        struct extended *member = CONTAINER_OF(link, struct extended, in_group);
-        if (!own || own->job != &member->future.job)
-            filch_future_cancel_later(member, STATE_INTERRUPTED, &chain);
-    }
-    filch_wake_all(&group->ticket);
-    drop_queue(group, queue, &chain);
+    cancel(group, current_scope(), &ending);
+    ending_finish(&ending);
 }
 
 void filch_group_reset(filch_group *group)
@@ -262,127 +295,4 @@ void filch_group_reset(filch_group *group)
     group->is_cancelled = false;
     group->first.status = FILCH_OK;
     lock_release(&group->joining);
-}
-
-/* ---- Waiting ---- */
-
-struct group_wait {
-    filch_group *group;
-    filch_outcome first;
-    bool is_over;
-};
-
-static bool is_empty(void *context, bool sleepy)
-{
-    struct group_wait *wait = context;
-    filch_group *group = wait->group;
-    if (wait->is_over || (!sleepy && LOAD(group->members, relaxed) > 0))
-        return wait->is_over;
-
-    lock_acquire(&group->joining);
-    wait->is_over = LOAD(group->members, relaxed) == 0;
-    if (!wait->is_over) {
-        group->is_awaited |= sleepy;
-    } else if (group->first.status != FILCH_OK) {
-        wait->first = (filch_outcome){.status = group->first.status,
-                                      .error = group->first.error,
-                                      .value = group->first.value,
-                                      .timed_out = group->first.timed_out};
-        if (!group->is_cancelled)
-            group->first.status = FILCH_OK;
-    } else if (group->is_cancelled) {
-        wait->first.status = FILCH_ECANCELED;
-    }
-    lock_release(&group->joining);
-    return wait->is_over;
-}
-
-/* Their prerequisites need not be members. */
-static enum help help_dependents(filch_group *group, enum helping helping)
-{
-    lock_acquire(&group->joining);
-    size_t count = 0;
-    bool has_dependents = group->dependents > 0;
-    filch_future **dependents =
-        has_dependents ? malloc(group->dependents * sizeof *dependents) : NULL;
-    if (dependents) {
-        LIST_EACH(link, &group->futures) {
-            struct extended *member = CONTAINER_OF(link, struct extended, in_group);
-            if (member->edge_count > 0) {
-                state_add(&member->future.state, STATE_HOLD);
-                dependents[count++] = &member->future;
-            }
-        }
-    }
-    lock_release(&group->joining);
-
-    /* Without memory, trying again is better than sleeping for ever. */
-    enum help help = has_dependents && !dependents && helping == ONLY_ASK ? CAN_HELP : CANNOT_HELP;
-    uint32_t walk_number = 0;
-    for (size_t i = 0; i < count; i++) {
-        help = help_max(help, filch_future_help(dependents[i], helping, &walk_number));
-        filch_future_drop_hold(dependents[i]);
-    }
-    free(dependents);
-    return help;
-}
-
-static enum help help_group(void *context, enum helping helping)
-{
-    filch_group *group = ((struct group_wait *)context)->group;
-    if (filch_here.pool != group->ticket.pool)
-        return CANNOT_HELP;
-    enum help help = filch_group_help_queued(group, helping);
-    return help == CANNOT_HELP ? help_dependents(group, helping) : help;
-}
-
-/* False if the group may still have members. */
-static bool await_members(filch_group *group, int64_t timeout, filch_status *status,
-                          filch_outcome *first)
-{
-    struct group_wait wait = {.group = group};
-    if ((*status = group_check(group)))
-        return false;
-    /* Only a group with runners or notices can be in a frame, so deep waits seldom pay for this. */
-    lock_acquire(&group->joining);
-    bool may_be_inside = group->runners || group->visitors || !list_is_empty(&group->futures) ||
-                         (filch_here.frame && filch_here.frame->is_notice);
-    lock_release(&group->joining);
-    if (timeout == NEVER && may_be_inside && filch_group_frames(group, true) > 0) {
-        *status = FILCH_EDEADLK;
-        return false;
-    }
-
-    *status = filch_await(&(struct awaited){.is_over = is_empty,
-                                            .shown.kind = FILCH_WAITING_GROUP,
-                                            .help = help_group,
-                                            .context = &wait,
-                                            .key = group,
-                                            .owner = group->ticket.pool,
-                                            .deadline = deadline_after(timeout),
-                                            .spin_limit = group->ticket.pool->spin_limit});
-    if (!wait.is_over)
-        return false;
-    annotate_acquire(&group->runners);
-    if (first)
-        *first = wait.first;
-    if (!*status)
-        *status = wait.first.status;
-    return true;
-}
-
-filch_status filch_group_wait(filch_group *group, int64_t timeout, filch_outcome *first)
-{
-    filch_status status;
-    await_members(group, timeout, &status, first);
-    return status;
-}
-
-filch_status filch_group_destroy(filch_group *group)
-{
-    filch_status status;
-    if (!await_members(group, NEVER, &status, NULL))
-        return status;
-    filch_group_release(group, NULL, NULL);
-    return FILCH_OK;
 }

@@ -1,119 +1,162 @@
 /*
  * Groups.
  *
- * A group owns its waiting members, and the pool's queues hold only tickets for it. A worker that
- * draws a ticket takes a turn: it runs members until its next tick, and then the group goes to the
- * back. A waiter takes turns with no ticket. While members wait and the cap allows another runner,
- * a ticket is queued, so a free worker always finds them. On an ordered pool each member has a
- * ticket and a turn is one member, which keeps the pool's order.
+ * A group is a mailbox of waiting members, and the pool's queues hold only tokens for it. A worker
+ * that draws a token runs a slice: members until its next tick, and then the group goes to the
+ * back. A waiter runs slices with no token. While members wait and the cap allows another slice, a
+ * token is queued, so a free worker always finds them. On an ordered pool each member has a token
+ * and a slice is one member, which keeps the pool's order.
  *
  * Joining and taking have a lock each, on different cache lines. `joining` comes first.
+ *
+ *   group.c   its life, and cancelling      member.c       joining, and a member's part
+ *   slice.c   tokens and slices             group_wait.c   waiting for it
  */
 #ifndef FILCH_TASKS_GROUP_H
 #define FILCH_TASKS_GROUP_H
 
-#include "tasks/await.h"
+#include "tasks/help.h"
 #include "tasks/member_queue.h"
 
 /* Too small to align to cache lines, so a line's worth of cold fields keeps the two sides apart. */
 struct filch_group {
-    /* What a runner touches for each member. Under `taking`. */
-    struct queue_head head;
-    ATOMIC(size_t) plain_started; /* relaxed, like head.taken */
+    /* What a slice touches for each member. Under `taking`. */
+    struct queue_head head;   /* the plain members */
+    struct ring ready;        /* those with futures; each knows its place among the plain ones */
+    ATOMIC(uint64_t) cancels; /* under both locks; also the key for an interruption */
+    ATOMIC(unsigned) ready_count;   /* relaxed: it rises only under both locks */
+    ATOMIC(unsigned) ready_awaited; /* likewise; those that a stand-in is to run */
     struct lock taking;
     ATOMIC(bool) is_bounded; /* max_waiting is set; relaxed, like that */
-    ATOMIC(uint16_t) epoch;  /* rises with each cancel, under both locks */
+    uint8_t shard;
 
-    /* Cold. Under `joining`, but for the first. */
-    struct link in_pool;
-    struct link futures; /* the members that have one */
+    /* Cold. Under `joining`. */
+    struct job entry; /* among the pool's held jobs, if it has a cap */
+    struct job token;
     filch_run_fn *done;
     void *done_arg;
-    struct {
-        void *value;
-        int error;
-        uint8_t status; /* FILCH_OK if there is none */
-        bool timed_out;
-    } first;
+    union {
+        struct {
+            void *value;
+            int error;
+            uint8_t status; /* FILCH_OK if there is none */
+            bool timed_out;
+        } first;
+        struct deferred deferred; /* once it has ended */
+    };
 
     /* What a new member touches. */
-    struct job ticket;
-    ATOMIC(size_t) max_waiting; /* also the key for a place in it */
-    unsigned cap;               /* UINT_MAX for none */
-    /* Under `joining`. */
+    filch_pool *pool;
+    ATOMIC(size_t) max_waiting; /* also the key for room in it */
+    unsigned cap;               /* UINT_MAX for none; also the key for the end of a slice */
+    /* Under `joining`, which lies clear of the word that a read of these bits may take in. */
+    bool is_cancelled : 1, fails_fast : 1, is_released : 1, has_ended : 1;
+    bool outlived_release : 1; /* so its pool waits for its end */
+    bool has_dependents : 1;   /* since it was last empty */
+    /* What sleepers have asked to hear of. */
+    bool tells_empty : 1, tells_work : 1, tells_dependents : 1, tells_slice : 1, tells_all : 1;
+    uint16_t slices, stand_ins; /* running; and waiters that leave the members to others */
     struct lock joining;
-    bool is_cancelled, fails_fast, is_awaited, is_released, has_ended;
-    bool outlived_release; /* so it ends on a thread that has the pool open */
-    unsigned runners, tickets;
-    unsigned visitors; /* other threads that keep its memory */
-    unsigned dependents;
+    unsigned tokens;
+    unsigned pins; /* its token's place on a list, and its own end */
+    unsigned waiting_futures;
     ATOMIC(size_t) members; /* also read by spinning waiters, who then take the lock */
-    size_t unstarted;       /* too high by plain_started */
+    struct ring futures;    /* the members that have one */
     struct queue_tail tail;
 };
 
-/* ---- group.c ---- */
+/* A task's part as a member. Under `joining`, unless it says otherwise. */
+struct member {
+    filch_group *group;
+    struct future_task *task;
+    uint64_t cancels_at_join;
+    struct link in_group;
+    struct link in_ready; /* these three under `taking` */
+    size_t position;
+    bool is_awaited;
+    bool is_waiting; /* it has not started yet */
+    bool is_promoted;
+};
 
-/* Releases `joining`, and then does what the group's state calls for. It may be gone afterwards. */
-void filch_group_unlock(filch_group *group);
-/* Under `joining`. True if the caller must then cancel the group. */
-bool filch_group_note_failure(filch_group *group, filch_outcome outcome);
-/* Drops the members in its queue. The caller keeps the group. */
-void filch_group_drop_waiting(filch_group *group);
+/* NULL if it is no member. */
+static inline filch_group *task_group(struct future_task *task)
+{
+    struct member *member = task_part(task, PART_GROUP);
+    return member ? member->group : NULL;
+}
+
+static inline const void *group_slice_key(const filch_group *group)
+{
+    return &group->cap;
+}
+
+/* Under `joining`. May count too many. */
+static inline size_t group_queued(filch_group *group)
+{
+    return queue_length(&group->head, &group->tail) + LOAD(group->ready_count, relaxed);
+}
 
 static inline void group_add_members(filch_group *group, size_t change)
 {
-    STORE(group->members, LOAD(group->members, relaxed) + change, relaxed); /* under the lock */
+    ASSERT(lock_is_held(&group->joining));
+    STORE(group->members, LOAD(group->members, relaxed) + change, relaxed);
 }
 
-/*
- * Under `joining`. A ticket that is queued already wakes nobody, but a worker that waits with no
- * stand-in has to hear of members that it could run.
- */
-static inline bool group_needs_helper(filch_group *group)
-{
-    return filch_pool_lacks_spares(group->ticket.pool) && group->runners < group->cap &&
-           queue_length(&group->head, &group->tail) > 0;
-}
-
-static inline void group_offer_place(filch_group *group)
+static inline void group_offer_room(filch_group *group)
 {
     if (UNLIKELY(LOAD(group->is_bounded, relaxed)))
         filch_wake_all(&group->max_waiting);
 }
 
-/* ---- member.c: joining, and members with futures ---- */
+/* ---- group.c. The first three are under `joining`, and the first and third release it. ---- */
 
-/* Like pool_admit(), and it makes the PASSING future a member. Counts a refusal. */
-filch_status filch_group_admit(struct extended *extended, struct seat *seat, bool is_held,
+/* Then does what its state calls for, and it may be gone. ending is NULL if no member has left. */
+void filch_group_unlock(filch_group *group, struct ending *ending);
+/* A member has not succeeded. If that cancels the group, this takes the lock anew. */
+void filch_group_note_failure(filch_group *group, filch_outcome outcome, struct ending *ending);
+/* Drops the members that are queued in it. */
+void filch_group_drop_queued(filch_group *group, struct ending *ending);
+
+/* With no lock, for a plain member that has been taken out of it. */
+void filch_group_drop_plain(filch_group *group, struct task task, struct ending *ending);
+
+/* ---- member.c ---- */
+
+/* Like pool_admit(), and it makes the task a member. Counts a refusal. */
+filch_status filch_group_admit(struct future_task *task, struct context *context, bool is_held,
                                bool needs_worker, int64_t deadline);
-/* False if it has been cancelled. Wakes nobody. */
-bool filch_group_enqueue(struct extended *extended, struct seat *seat, enum placing placing);
-/* For the thread in charge: it starts or is cancelled; it did not succeed; it is done. */
-void filch_group_member_stops_waiting(struct extended *extended);
-void filch_group_member_failed(struct extended *extended, uint64_t word);
-void filch_group_member_left(struct extended *extended);
-/* Removes dead slots from the head of its queue. */
-void filch_group_trim(filch_group *group);
+/* For filch_task_ready(). False if it has been cancelled. */
+bool filch_group_enqueue(struct future_task *task, struct context *context, enum placing placing);
+/* Under `taking`. */
+void filch_group_dequeue(struct member *member);
+/* For a visitor of a member that has been QUEUED. */
+void filch_group_promote_member(struct future_task *task);
 
-/* ---- turn.c ---- */
+/* ---- slice.c ---- */
 
-extern const struct job_ops filch_ticket_ops;
+extern const struct job_ops filch_token_ops, filch_group_entry_ops;
+
+/* What a thread must do about waiting members once it has no lock: a set of these. */
+enum news {
+    NEW_TOKEN = 1,
+    FOR_WAITERS = 2,
+    FOR_ONE_HELPER = 4,
+    FOR_ALL_HELPERS = 8
+};
 
 /* Under `joining`, if enough members wait. On a stealing pool, who draws one issues the next. */
-static inline size_t group_tickets_wanted(const filch_group *group)
+static inline size_t group_tokens_wanted(const filch_group *group)
 {
-    size_t wanted = group->cap - group->runners;
-    return group->ticket.pool->sched.stealing && wanted > 1 ? 1 : wanted;
+    size_t wanted = group->cap - group->slices;
+    return group->pool->sched.queues.steals && wanted > 1 ? 1 : wanted;
 }
 
-/* Under `joining`. True if it queued any, which the caller must announce after unlocking. */
-bool filch_group_issue_tickets(filch_group *group, struct seat *seat, enum placing placing);
-/* For a worker of its pool that waits for the whole group. */
-enum help filch_group_help_queued(filch_group *group, enum helping helping);
-/* False if the future is in no group. */
-bool filch_group_help_member(struct extended *extended, enum helping helping, enum help *help);
-/* How many of this thread's frames belong to members of it; notices count only if asked for. */
-unsigned filch_group_frames(filch_group *group, bool with_notices);
+/* Under `joining`: sees to it that a worker will come for the members that can start. */
+unsigned filch_group_offer(filch_group *group, struct context *context, enum placing placing);
+/* All of the news but NEW_TOKEN, which wants pool_announce(). The group may be gone. */
+void filch_group_tell(const filch_group *group, filch_pool *pool, unsigned news);
+/* For a worker of its pool that waits for the whole group; not for PROMOTE. */
+enum help filch_group_help_queued(filch_group *group, struct helper *helper);
+enum help filch_group_help_member(struct future_task *task, struct helper *helper);
 
 #endif

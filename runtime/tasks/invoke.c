@@ -1,7 +1,21 @@
-/* invoke_all and invoke_any. */
-#include "base/memory.h"
-#include "pool/run.h"
+/*
+ * invoke_all and invoke_any.
+ *
+ * The waiter may be busy running one of the tasks, so it is the thread that decides the race, or
+ * that interrupts the waiter, which cancels the rest.
+ */
+#include "pool/interrupt.h"
+#include "pool/unwind.h"
 #include "tasks/await.h"
+
+#define NO_WINNER SIZE_MAX
+
+/* Of the thread that has interrupted the waiter. */
+enum progress {
+    CALM,
+    INTERRUPTING,
+    INTERRUPTED
+};
 
 /* Until it is over, each task's outcome holds its future, or NULL if it was never submitted. */
 struct invocation {
@@ -10,6 +24,22 @@ struct invocation {
     filch_outcome *outcomes;
     size_t count;
     int64_t deadline;
+    bool is_race;
+    /* The waiter's own. */
+    bool is_shared; /* other threads may stop it, so its tasks have a part */
+    bool has_promoted;
+    size_t awaited, finished; /* the tasks before these are done; and are let go of */
+    filch_status status;
+
+    struct lock lock;
+    size_t entered;
+    ATOMIC(bool) is_stopped;  /* these three are relaxed: a wake-up follows each change */
+    ATOMIC(size_t) unsettled; /* of a race, until it has a winner */
+    ATOMIC(size_t) winner;
+
+    struct interrupt_watch interruption;
+    struct deferred stopping;
+    ATOMIC(enum progress) progress;
 };
 
 static filch_future *future_at(const struct invocation *invocation, size_t index)
@@ -17,149 +47,185 @@ static filch_future *future_at(const struct invocation *invocation, size_t index
     return invocation->outcomes[index].value;
 }
 
-static filch_status begin(const struct invocation *invocation)
+static bool is_stopped(struct invocation *invocation)
 {
-    if (!invocation->pool ||
-        (invocation->count > 0 && (!invocation->tasks || !invocation->outcomes)))
-        return FILCH_EINVAL;
-    for (size_t i = 0; i < invocation->count; i++)
-        if (!filch_task_is_valid(invocation->pool, &invocation->tasks[i]))
-            return FILCH_EINVAL;
-    for (size_t i = 0; i < invocation->count; i++)
-        invocation->outcomes[i].value = NULL;
+    return LOAD(invocation->is_stopped, relaxed);
+}
+
+/* ---- Stopping ---- */
+
+/* Under the lock. Newest first, so that a freed permit is not taken by one about to be cancelled.
+ */
+static void cancel_entered(struct invocation *invocation, struct ending *ending)
+{
+    STORE(invocation->is_stopped, true, relaxed);
+    for (size_t i = invocation->entered; i-- > invocation->finished;)
+        filch_task_cancel(task_of(future_at(invocation, i)), STATE_INTERRUPTED, ending);
+}
+
+static void stop(struct invocation *invocation, struct ending *ending)
+{
+    lock_acquire(&invocation->lock);
+    cancel_entered(invocation, ending);
+    lock_release(&invocation->lock);
+}
+
+static void stop_as_interrupted(struct deferred *step, struct ending *ending)
+{
+    struct invocation *invocation = CONTAINER_OF(step, struct invocation, stopping);
+    annotate_acquire(invocation);
+    stop(invocation, ending);
+    annotate_release(invocation);
+    STORE(invocation->progress, INTERRUPTED, release); /* [stopped-invocation] our last access */
+}
+
+static void check_interruption(void *arg, struct ending *ending)
+{
+    static const struct deferred_ops ops = {.run = stop_as_interrupted};
+    struct invocation *invocation = arg;
+    enum progress calm = CALM;
+    /* Relaxed: it only picks one of the threads that interrupt. */
+    if (filch_interrupt_has_come(&invocation->interruption) &&
+        CAS(invocation->progress, &calm, INTERRUPTING, relaxed, relaxed))
+        ending_add_step(ending, &invocation->stopping, &ops);
+}
+
+/* ---- The part ---- */
+
+struct entrant {
+    struct invocation *invocation;
+    size_t index;
+};
+
+static filch_status prepare(void *part, struct future_task *task,
+                            const struct submission *submission)
+{
+    (void)task;
+    *(struct entrant *)part =
+        (struct entrant){submission->invocation, submission->invocation->entered};
     return FILCH_OK;
 }
 
+/* Before it can start, for its submitter may be the one to run it. */
+static void enter(void *part, struct future_task *task)
+{
+    struct invocation *invocation = ((struct entrant *)part)->invocation;
+    lock_acquire(&invocation->lock);
+    invocation->outcomes[invocation->entered++].value = &task->future;
+    FETCH_ADD(invocation->unsettled, invocation->is_race, relaxed);
+    if (is_stopped(invocation))
+        state_flag(&task->future.state, STATE_INTERRUPTED); /* the waiter cancels it next */
+    lock_release(&invocation->lock);
+}
+
+static void withdraw(void *part, struct future_task *task)
+{
+    struct invocation *invocation = ((struct entrant *)part)->invocation;
+    if (!task->is_public)
+        return;
+    lock_acquire(&invocation->lock);
+    invocation->outcomes[--invocation->entered].value = NULL;
+    FETCH_SUB(invocation->unsettled, invocation->is_race, relaxed);
+    lock_release(&invocation->lock);
+}
+
+/* The waiter outlasts this, for the task does not read done yet. */
+static void end(void *part, struct future_task *task, uint64_t word, struct ending *ending)
+{
+    (void)task;
+    struct entrant *entrant = part;
+    struct invocation *invocation = entrant->invocation;
+    if (!invocation->is_race)
+        return;
+    size_t nobody = NO_WINNER;
+    bool wins =
+        state_succeeded(word) && CAS(invocation->winner, &nobody, entrant->index, relaxed, relaxed);
+    if (wins)
+        stop(invocation, ending);
+    if (wins || (LOAD(invocation->winner, relaxed) == NO_WINNER &&
+                 FETCH_SUB(invocation->unsettled, 1, relaxed) == 1))
+        filch_wake_all(invocation);
+}
+
+const struct part_ops filch_invocation_part = {.size = sizeof(struct entrant),
+                                               .prepare = prepare,
+                                               .refuse = withdraw,
+                                               .publish = enter,
+                                               .end = end};
+
+/* ---- Submitting and waiting ---- */
+
 static bool is_late(const struct invocation *invocation)
 {
-    return invocation->deadline != NEVER && invocation->deadline <= clock_now();
+    return invocation->deadline != NEVER && invocation->deadline <= filch_clock_now();
 }
 
-static filch_status submit(const struct invocation *invocation, size_t index)
+static filch_status submit_all(struct invocation *invocation)
 {
-    filch_future *future = NULL;
-    filch_status status = filch_submit_valid(invocation->pool, &invocation->tasks[index],
-                                             invocation->deadline, &future);
-    invocation->outcomes[index].value = future;
-    bool waited = LOAD(invocation->pool->reject, relaxed) == FILCH_REJECT_BLOCK;
-    return status == FILCH_EFULL && waited && is_late(invocation) ? FILCH_ETIMEDOUT : status;
-}
-
-/* Newest first, so that a cancelled task's place is not taken by one that is about to be. */
-static void cancel_first(const struct invocation *invocation, size_t count)
-{
-    while (count-- > 0)
-        if (future_at(invocation, count))
-            filch_future_cancel_with(future_at(invocation, count), STATE_INTERRUPTED);
-}
-
-/* Every task is over or cancelled. Waits for those that still run. */
-static void finish(const struct invocation *invocation)
-{
-    for (size_t i = 0; i < invocation->count; i++) {
-        const filch_task *task = &invocation->tasks[i];
-        if (future_at(invocation, i)) {
-            filch_future_join(future_at(invocation, i), &invocation->outcomes[i]);
-            continue;
-        }
-        invocation->outcomes[i] = (filch_outcome){.status = FILCH_ECANCELED};
-        if (task->cleanup)
-            filch_call_back(NULL, NULL, task->cleanup, task->arg);
+    filch_pool *pool = invocation->pool;
+    bool has_deadline = current_has_deadline() || invocation->deadline != NEVER;
+    for (size_t i = 0; i < invocation->count && !is_stopped(invocation); i++) {
+        if (!invocation->is_race && is_late(invocation))
+            return FILCH_ETIMEDOUT;
+        filch_future *future;
+        filch_status status = filch_submit_valid(
+            &(struct submission){.pool = pool,
+                                 .task = &invocation->tasks[i],
+                                 .deadline = invocation->deadline,
+                                 .invocation = invocation->is_shared ? invocation : NULL,
+                                 .has_deadline = has_deadline},
+            &future);
+        if (status == FILCH_EFULL && LOAD(pool->reject, relaxed) == FILCH_REJECT_BLOCK &&
+            is_late(invocation))
+            return FILCH_ETIMEDOUT;
+        if (status)
+            return status;
+        if (!invocation->is_shared)
+            invocation->outcomes[invocation->entered++].value = future;
     }
+    return FILCH_OK;
 }
 
-/* One pass over the tasks, which ends early at an interruption or when stop() says so. */
-static enum help help_each(const struct invocation *invocation, enum helping helping,
-                           bool (*stop)(void *context, bool sleepy), void *context)
+static enum help help_each(void *arg, struct helper *helper)
 {
+    struct invocation *invocation = arg;
     enum help help = CANNOT_HELP;
-    uint32_t walk_number = 0;
-    for (size_t i = 0; i < invocation->count && future_at(invocation, i); i++) {
-        if (helping == RUN_IT && (filch_interrupted() || (stop && stop(context, false))))
+    if (helper->action == PROMOTE) {
+        /* Last first, since a stand-in takes the one that was promoted last. */
+        for (size_t i = invocation->entered;
+             !invocation->has_promoted && i-- > invocation->awaited;)
+            help = help_max(help, filch_help(task_of(future_at(invocation, i)), helper));
+        invocation->has_promoted = true;
+        return help;
+    }
+    for (size_t i = invocation->awaited; i < invocation->entered; i++) {
+        if (helper_gives_up(helper) || (helper->action == RUN && is_stopped(invocation)))
             return help_max(help, CAN_HELP);
-        help = help_max(help, filch_future_help(future_at(invocation, i), helping, &walk_number));
+        help = help_max(help, filch_help(task_of(future_at(invocation, i)), helper));
     }
     return help;
 }
 
-filch_status filch_invoke_all(filch_pool *pool, const filch_task *tasks, size_t count,
-                              int64_t timeout, filch_outcome *outcomes)
-{
-    struct invocation invocation = {pool, tasks, outcomes, count, deadline_after(timeout)};
-    filch_status status = begin(&invocation);
-    if (status)
-        return status;
-
-    for (size_t i = 0; !status && i < count; i++)
-        status = is_late(&invocation) ? FILCH_ETIMEDOUT : submit(&invocation, i);
-    /* All that it can run, before it sleeps on one that another worker has. */
-    if (!status && timeout == NEVER && filch_here.pool == pool && !filch_thread_stack_is_low())
-        help_each(&invocation, RUN_IT, NULL, NULL);
-    for (size_t i = 0; !status && i < count; i++)
-        status = filch_future_await(future_at(&invocation, i), invocation.deadline, true);
-
-    if (status)
-        cancel_first(&invocation, count);
-    finish(&invocation);
-    return status;
-}
-
-/* The winner's thread cancels the losers, because the waiter may be busy running one. */
-struct race {
-    struct observer observer;
-    struct invocation invocation;
-    struct listener *listeners;
-    ATOMIC(size_t) entered;   /* futures that a winner may cancel */
-    ATOMIC(size_t) unsettled; /* listeners yet to finish: their last access to the race */
-    ATOMIC(size_t) winner;
-};
-
-#define NO_WINNER SIZE_MAX
-
-static void entrant_settled(struct observer *observer, struct listener *listener, bool succeeded,
-                            struct chain *chain)
-{
-    (void)chain;
-    struct race *race = CONTAINER_OF(observer, struct race, observer);
-    size_t nobody = NO_WINNER;
-    /* [race] Sequentially consistent, with enter(): one of us cancels a task that enters now. */
-    if (succeeded &&
-        CAS(race->winner, &nobody, (size_t)(listener - race->listeners), seq_cst, seq_cst))
-        cancel_first(&race->invocation, LOAD(race->entered, seq_cst));
-    annotate_release(race);
-    FETCH_SUB(race->unsettled, 1, release); /* [race-over] */
-    filch_wake_all(race);
-}
-
-static bool has_winner(struct race *race)
-{
-    return LOAD(race->winner, seq_cst) != NO_WINNER; /* [race] */
-}
-
-static bool race_is_over(void *context, bool sleepy)
+static bool race_is_decided(void *arg, bool sleepy)
 {
     (void)sleepy;
-    return LOAD(((struct race *)context)->unsettled, acquire) == 0; /* [race-over] */
+    struct invocation *invocation = arg;
+    return LOAD(invocation->winner, relaxed) != NO_WINNER ||
+           LOAD(invocation->unsettled, relaxed) == 0;
 }
 
-static bool race_is_decided(void *race, bool sleepy)
+static enum help help_race(void *arg, struct helper *helper)
 {
-    return has_winner(race) || race_is_over(race, sleepy);
-}
-
-static enum help help_race(void *race, enum helping helping)
-{
-    const struct invocation *invocation = &((struct race *)race)->invocation;
-    enum help help = help_each(invocation, helping, race_is_decided, race);
+    struct invocation *invocation = arg;
+    enum help help = help_each(invocation, helper);
     if (help != WOULD_DEADLOCK)
         return help;
 
     /* The wait is endless only if no other entrant can end it. */
-    help = WOULD_DEADLOCK;
-    for (size_t i = 0; i < invocation->count && future_at(invocation, i); i++) {
+    for (size_t i = 0; i < invocation->entered; i++) {
         filch_future *future = future_at(invocation, i);
-        enum help own = filch_future_help(future, ONLY_ASK, &(uint32_t){0});
-        if (own == CAN_HELP || has_winner(race))
+        enum help own = filch_help(task_of(future), &(struct helper){.action = ASK});
+        if (own == CAN_HELP || race_is_decided(invocation, false))
             return CAN_HELP;
         if (own == CANNOT_HELP && !future_is_done(future))
             help = CANNOT_HELP;
@@ -167,68 +233,143 @@ static enum help help_race(void *race, enum helping helping)
     return help;
 }
 
-static filch_status enter(struct race *race, size_t index)
+/* The caller's interruption does not reach prerequisites, or a group's earlier members. */
+static bool has_others_first(const struct invocation *invocation)
 {
-    filch_status status = submit(&race->invocation, index);
-    if (status)
-        return status;
-    filch_future *future = future_at(&race->invocation, index);
-    struct listener *listener = &race->listeners[index];
-    listener->observer = &race->observer;
-    FETCH_ADD(race->unsettled, 1, relaxed);   /* listening publishes it */
-    STORE(race->entered, index + 1, seq_cst); /* [race] */
-    if (!filch_future_listen(future, listener))
-        entrant_settled(&race->observer, listener, state_succeeded(state_load(&future->state)),
-                        NULL);
-    return FILCH_OK;
+    for (size_t i = 0; i < invocation->count; i++)
+        if (invocation->tasks[i].after_count > 0 || invocation->tasks[i].group)
+            return true;
+    return false;
 }
 
-static enum help no_help(void *context, enum helping helping)
+static void submit_and_await(void *arg)
 {
-    (void)context;
-    (void)helping;
-    return CANNOT_HELP;
+    struct invocation *invocation = arg;
+    struct awaited awaited = {.is_over = race_is_decided,
+                              .help = invocation->is_race ? help_race : help_each,
+                              .arg = invocation,
+                              .key = invocation,
+                              .pool = invocation->pool,
+                              .deadline = invocation->deadline,
+                              .spin_limit = invocation->pool->spin_limit,
+                              .interruptible = true,
+                              .running = current_has_deadline() && has_others_first(invocation)
+                                             ? RUNS_IF_NO_SPARE
+                                             : RUNS_IF_UNTIMED,
+                              .shown.kind = FILCH_WAITING_ANY};
+    filch_status status = submit_all(invocation);
+    if (invocation->is_race && !status)
+        status = filch_await(&awaited);
+    for (size_t *i = &invocation->awaited;
+         !invocation->is_race && !status && *i < invocation->entered && !is_stopped(invocation);
+         *i += !status)
+        status = filch_future_await(future_at(invocation, *i), &awaited);
+    invocation->status = status;
+}
+
+/* ---- The end ---- */
+
+static void stop_watching(struct invocation *invocation)
+{
+    if (!invocation->interruption.scope)
+        return;
+    filch_interrupt_unwatch(&invocation->interruption);
+    invocation->interruption.scope = NULL;
+    /* [stopped-invocation] */
+    for (unsigned round = 0; LOAD(invocation->progress, acquire) == INTERRUPTING;)
+        filch_backoff(&round);
+    annotate_acquire(invocation);
+}
+
+/* Cancels what is not over, waits for it, and lets go of everything. It may be called again. */
+static void finish(void *arg)
+{
+    struct invocation *invocation = arg;
+    stop_watching(invocation);
+    if (invocation->awaited < invocation->entered) {
+        struct ending ending = {0};
+        stop(invocation, &ending);
+        ending_finish(&ending);
+    }
+    /* All are done before any is let go of, since a late winner still reads them. */
+    for (; invocation->awaited < invocation->entered; invocation->awaited++)
+        filch_future_await(future_at(invocation, invocation->awaited),
+                           &(struct awaited){.deadline = NEVER});
+
+    while (invocation->finished < invocation->count) {
+        size_t i = invocation->finished++;
+        if (i < invocation->entered) {
+            filch_future_join(future_at(invocation, i), &invocation->outcomes[i]);
+            continue;
+        }
+        invocation->outcomes[i] = (filch_outcome){.status = FILCH_ECANCELED};
+        if (invocation->tasks[i].cleanup)
+            filch_call_back(NULL, NULL, invocation->tasks[i].cleanup, invocation->tasks[i].arg);
+    }
+}
+
+static void run(void *invocation)
+{
+    submit_and_await(invocation);
+    finish(invocation);
+}
+
+static filch_status invoke(struct invocation *invocation)
+{
+    if (!invocation->pool ||
+        (invocation->count > 0 && (!invocation->tasks || !invocation->outcomes)))
+        return FILCH_EINVAL;
+    for (size_t i = 0; i < invocation->count; i++)
+        if (!filch_task_is_valid(invocation->pool, &invocation->tasks[i]))
+            return FILCH_EINVAL;
+
+    struct scope *scope = current_scope();
+    invocation->is_shared = invocation->is_race;
+    /* The stopping of the tasks' own pool reaches them by itself. */
+    if (scope && (scope->future || scope->cancels || scope->pool != invocation->pool)) {
+        invocation->is_shared = true;
+        annotate_release(invocation);
+        filch_interrupt_watch(&invocation->interruption,
+                              (struct lot_entry){.alert = check_interruption, .arg = invocation},
+                              invocation->pool);
+        if (filch_interrupted() && pool_state(invocation->pool) == RUNNING)
+            STORE(invocation->is_stopped, true, relaxed);
+    }
+    bool was_stopped = is_stopped(invocation);
+    filch_guard(run, finish, invocation);
+
+    was_stopped |= LOAD(invocation->progress, relaxed) != CALM;
+    for (size_t i = 0; was_stopped && !invocation->status && i < invocation->count; i++)
+        if (invocation->outcomes[i].status == FILCH_ECANCELED)
+            return FILCH_EINTR;
+    return invocation->status;
+}
+
+filch_status filch_invoke_all(filch_pool *pool, const filch_task *tasks, size_t count,
+                              int64_t timeout, filch_outcome *outcomes)
+{
+    return invoke(&(struct invocation){.pool = pool,
+                                       .tasks = tasks,
+                                       .outcomes = outcomes,
+                                       .count = count,
+                                       .deadline = deadline_after(timeout)});
 }
 
 filch_status filch_invoke_any(filch_pool *pool, const filch_task *tasks, size_t count,
                               int64_t timeout, filch_outcome *outcomes, size_t *winner)
 {
-    struct race race = {.observer = {entrant_settled},
-                        .invocation = {pool, tasks, outcomes, count, deadline_after(timeout)},
-                        .winner = NO_WINNER};
-    filch_status status = count > 0 ? begin(&race.invocation) : FILCH_EINVAL;
-    if (status)
-        return status;
-    if (!(race.listeners = memory_uninitialised(count * sizeof *race.listeners)))
-        status = FILCH_ENOMEM;
-    for (size_t i = 0; !status && i < count && !has_winner(&race); i++)
-        status = enter(&race, i);
-
-    struct awaited awaited = {.is_over = race_is_decided,
-                              .shown.kind = FILCH_WAITING_ANY,
-                              .help = help_race,
-                              .context = &race,
-                              .key = &race,
-                              .owner = pool,
-                              .deadline = race.invocation.deadline,
-                              .spin_limit = pool->spin_limit,
-                              .interruptible = true};
-    if (!status)
-        status = filch_await(&awaited);
-    cancel_first(&race.invocation, count);
-
-    awaited.is_over = race_is_over;
-    awaited.help = no_help;
-    awaited.deadline = NEVER;
-    awaited.interruptible = false;
-    filch_await(&awaited);
-    annotate_acquire(&race);
-    memory_free(race.listeners);
-    finish(&race.invocation);
-
-    if (!has_winner(&race))
+    struct invocation race = {.pool = pool,
+                              .tasks = tasks,
+                              .outcomes = outcomes,
+                              .count = count,
+                              .deadline = deadline_after(timeout),
+                              .is_race = true,
+                              .winner = NO_WINNER};
+    filch_status status = count > 0 ? invoke(&race) : FILCH_EINVAL;
+    size_t first = LOAD(race.winner, relaxed); /* every task is done */
+    if (first == NO_WINNER)
         return status ? status : FILCH_EFAILED;
     if (winner)
-        *winner = LOAD(race.winner, relaxed); /* [race-over] has ordered it */
+        *winner = first;
     return FILCH_OK;
 }

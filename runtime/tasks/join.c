@@ -1,44 +1,8 @@
 /* filch_join: the owner's side of fork/join. */
-#include "pool/wait.h"
-
-struct joiner {
-    struct seat *seat;
-    struct fork *fork;
-    struct fork *stolen_back;
-    bool may_help;
-};
-
-static bool is_ready(void *context, bool sleepy)
-{
-    struct joiner *joiner = context;
-    if (sleepy)
-        fork_await(joiner->fork);
-    if (fork_is_done(joiner->fork))
-        return true;
-    if (joiner->may_help && !sleepy)
-        joiner->stolen_back = filch_sched_steal_back(joiner->seat, joiner->fork);
-    return joiner->stolen_back != NULL;
-}
-
-/* Helps the thief for as long as it has forks to spare, and then sleeps. */
-static void await_thief(filch_pool *pool, struct fork *fork)
-{
-    struct joiner joiner = {
-        .seat = pool_seat(pool), .fork = fork, .may_help = !filch_thread_stack_is_low()};
-    for (;;) {
-        filch_wait(&(struct wait){.is_ready = is_ready,
-                                  .shown.kind = FILCH_WAITING_JOIN,
-                                  .context = &joiner,
-                                  .keys = {fork},
-                                  .deadline = NEVER,
-                                  .spin_limit = pool->spin_limit});
-        if (!joiner.stolen_back)
-            break;
-        filch_sched_run_fork(joiner.stolen_back);
-        joiner.stolen_back = NULL;
-    }
-    annotate_acquire(fork);
-}
+#include "pool/signal.h"
+#include "pool/stolen_fork.h"
+#include "pool/unwind.h"
+#include "sched/take.h"
 
 static NOINLINE void join_contested(filch_pool *pool, struct forks *forks, uint32_t depth)
 {
@@ -47,20 +11,21 @@ static NOINLINE void join_contested(filch_pool *pool, struct forks *forks, uint3
         fork->task.run(fork->task.arg);
         return;
     }
-    await_thief(pool, fork);
-    forks_rejoin(forks, depth);
+    /* As it would have, had it run that side itself. Going on would give a wrong result. */
+    if (!filch_await_thief(pool, forks, depth))
+        filch_end_thread();
 }
 
 static NOINLINE void announce_fork(filch_pool *pool)
 {
     if (pool_state(pool) < STOP)
-        pool_announce(pool, pool_seat(pool));
+        pool_announce(pool, pool_context(pool));
 }
 
 static ALWAYS_INLINE void fork_and_join(filch_pool *pool, struct forks *forks, uint32_t depth,
                                         struct task a, struct task b)
 {
-    forks_push(forks, depth, b);
+    forks_push(forks, depth, b, filch_here.frame);
     if (UNLIKELY(!fence_is_light(&pool->sched.fence) || pool_needs_signal(pool)))
         announce_fork(pool);
     a.run(a.arg);
@@ -70,12 +35,27 @@ static ALWAYS_INLINE void fork_and_join(filch_pool *pool, struct forks *forks, u
         join_contested(pool, forks, depth);
 }
 
+/* What an outermost join has displaced. */
+struct outer_forks {
+    filch_pool *pool;
+    struct forks *forks;
+    uint32_t depth; /* of the join's own */
+};
+
+static void restore_forks(void *arg)
+{
+    const struct outer_forks *outer = arg;
+    filch_abandon_forks(outer->depth); /* there are any only if the thread is ending */
+    filch_here.fork_pool = outer->pool;
+    filch_here.forks = outer->forks;
+}
+
 /* A thread's outermost join on a pool, which lends it that pool's forks; and all the odd cases. */
 static NOINLINE void join_slowly(filch_pool *pool, filch_run_fn *a, void *a_arg, filch_run_fn *b,
                                  void *b_arg)
 {
-    struct seat *seat = a && b && !pool_check(pool) ? pool_seat(pool) : NULL;
-    struct forks *forks = seat ? filch_sched_forks(&pool->sched, seat) : NULL;
+    struct context *context = a && b && !pool_check(pool) ? pool_context(pool) : NULL;
+    struct forks *forks = context ? filch_sched_forks(&pool->sched, context) : NULL;
     if (!forks || forks_depth(forks) == FORKS_DEPTH) {
         if (a)
             a(a_arg);
@@ -84,19 +64,17 @@ static NOINLINE void join_slowly(filch_pool *pool, filch_run_fn *a, void *a_arg,
         return;
     }
 
-    filch_pool *outer_pool = filch_here.fork_pool;
-    struct forks *outer_forks = filch_here.forks;
+    struct outer_forks outer = {filch_here.fork_pool, filch_here.forks, forks_depth(forks)};
+    struct undo undo;
+    undo_push(&undo, restore_forks, &outer);
     filch_here.fork_pool = annotating() ? NULL : pool;
     filch_here.forks = forks;
-    annotate_release(&forks->fork[forks_depth(forks)]);
-    fork_and_join(pool, forks, forks_depth(forks), (struct task){a, a_arg},
-                  (struct task){b, b_arg});
-
+    annotate_release(&forks->fork[outer.depth]);
+    fork_and_join(pool, forks, outer.depth, (struct task){a, a_arg}, (struct task){b, b_arg});
+    undo_pop(&undo);
     /* A worker keeps its own pool's. Any other pool may be gone by the next call. */
-    if (outer_pool || !seat->runner) {
-        filch_here.fork_pool = outer_pool;
-        filch_here.forks = outer_forks;
-    }
+    if (outer.forks || !context->worker)
+        restore_forks(&outer);
 }
 
 void filch_join(filch_pool *pool, filch_run_fn *a, void *a_arg, filch_run_fn *b, void *b_arg)

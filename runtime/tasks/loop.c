@@ -10,7 +10,9 @@
  * parts, two at least, since the estimate may be wrong. Only a body that has been tiny many times
  * in a row is not offered at all, and never again once that has proved a mistake.
  */
-#include "pool/pool.h"
+#include "base/minmax.h"
+#include "pool/here.h"
+#include "pool/process.h"
 
 enum {
     RANGES_PER_SHARE = 32,
@@ -80,11 +82,11 @@ static void run_shares(void *context)
     } else if (run->draws) {
         draw_ranges(run, shares->first);
     } else {
-        int64_t started = shares->first == 0 ? clock_now() : 0;
+        int64_t started = shares->first == 0 ? filch_clock_now() : 0;
         run->loop->body(run->loop->arg, part_start(run, shares->first),
                         part_start(run, shares->first + 1), shares->first);
         if (started)
-            run->first_part_time = clock_now() - started;
+            run->first_part_time = filch_clock_now() - started;
     }
 }
 
@@ -95,7 +97,7 @@ unsigned filch_pool_parallelism(filch_pool *pool)
         return 1;
     struct ctl_view view = ctl_load(&pool->ctl);
     unsigned cpus = filch_pool_cpus(pool);
-    unsigned threads = time_max(view.core, time_min(view.max, cpus));
+    unsigned threads = max_of(view.core, min_of(view.max, cpus));
     return threads + (filch_here.pool != pool && threads < cpus);
 }
 
@@ -135,10 +137,10 @@ static void plan(struct run *run, unsigned threads, float iteration_time)
 static void share_out(struct estimate *estimate, struct run *run, unsigned threads)
 {
     plan(run, threads, estimate->iteration_time);
-    int64_t started = run->draws ? clock_now() : 0;
+    int64_t started = run->draws ? filch_clock_now() : 0;
     run_shares(&(struct shares){run, 0, run->shares});
 
-    int64_t took = run->draws ? clock_now() - started : run->first_part_time;
+    int64_t took = run->draws ? filch_clock_now() - started : run->first_part_time;
     float time = (float)(took + 1) * (float)run->shares;
     estimate->iteration_time = time / (float)run->loop->count;
     estimate->is_erratic |= estimate->tiny_runs > TRUSTED_STREAK && time > 16 * PART_TIME;
@@ -155,9 +157,9 @@ static bool is_known_tiny(const struct estimate *estimate, const filch_loop *loo
 /* The coarse clock is nearly free. A tiny loop may cross one of its ticks, but hardly two. */
 static void run_alone(struct estimate *estimate, const filch_loop *loop)
 {
-    int64_t started = clock_coarse();
+    int64_t started = filch_clock_coarse();
     loop->body(loop->arg, 0, loop->count, 0);
-    int64_t took = clock_coarse() - started;
+    int64_t took = filch_clock_coarse() - started;
     estimate->is_erratic = took > LONGEST_TICK;
     estimate->tiny_runs = took > 0 ? 0 : estimate->tiny_runs + 1;
 }

@@ -1,5 +1,6 @@
-/* Joining a group, and what a member with a future tells it. */
-#include "pool/run.h"
+/* Joining a group, and the part of a member with a future. */
+#include "pool/enqueue.h"
+#include "pool/reject.h"
 #include "pool/wait.h"
 #include "tasks/group.h"
 
@@ -8,23 +9,25 @@ enum {
     LONG_BACKLOG = 4 * SMALL_CHUNK
 };
 
+/* ---- Joining ---- */
+
 struct applicant {
     filch_group *group;
-    struct seat *seat;
-    struct task task;          /* of a plain member */
-    struct extended *extended; /* or NULL */
-    bool takes_place;
+    struct context *context;
+    struct task plain;
+    struct member *member; /* or NULL for a plain one */
+    bool takes_permit;
     bool needs_worker;
 };
 
-/* Under `joining`, as are the next two. */
+/* Under `joining`, as are the next three. */
 static ALWAYS_INLINE bool make_room(filch_group *group)
 {
     if (LIKELY(queue_has_room(&group->tail)))
         return true;
     bool is_large = group->tail.capacity == LARGE_CHUNK ||
                     queue_length(&group->head, &group->tail) >= LONG_BACKLOG;
-    struct chunk *chunk = chunk_new(group->ticket.pool, is_large);
+    struct chunk *chunk = chunk_new(group->pool, is_large);
     if (chunk)
         queue_extend(&group->head, &group->tail, chunk);
     return chunk != NULL;
@@ -35,149 +38,153 @@ static ALWAYS_INLINE filch_status check(filch_group *group)
     if (UNLIKELY(group->is_cancelled))
         return FILCH_ECANCELED;
     size_t most = LOAD(group->max_waiting, relaxed); /* a change comes with a wake */
-    return UNLIKELY(most) && group->unstarted - LOAD(group->plain_started, relaxed) >= most
+    return UNLIKELY(most) &&
+                   queue_length(&group->head, &group->tail) + group->waiting_futures >= most
                ? FILCH_EFULL
                : FILCH_OK;
 }
 
-static void enlist(filch_group *group, struct extended *extended, bool holds_place)
+/* These two return the news. */
+static unsigned add_future(filch_group *group, struct member *member, bool has_permit)
 {
-    extended->future.job.parcel.holds_place = holds_place;
-    extended->waits_in_group = true;
-    extended->group_epoch = LOAD(group->epoch, relaxed);
-    group->dependents += extended->edge_count > 0;
-    list_append(&group->futures, &extended->in_group);
+    if (has_permit)
+        state_flag(&member->task->future.state, STATE_PERMIT);
+    member->is_waiting = true;
+    member->cancels_at_join = LOAD(group->cancels, relaxed);
+    group->waiting_futures++;
+    ring_append(&group->futures, &member->in_group);
+    if (!task_has(member->task, PART_AFTER))
+        return 0;
+    bool tells = group->tells_dependents;
+    group->has_dependents = true;
+    group->tells_dependents = false;
+    return tells ? FOR_WAITERS : 0;
 }
 
-/* On FILCH_OK a plain member is queued, and a future has the pool open. */
+static ALWAYS_INLINE unsigned add_plain(filch_group *group, struct context *context,
+                                        struct task task)
+{
+    count_accepted(context, 1);
+    queue_push(&group->tail, task);
+    return UNLIKELY(group->tokens < group_tokens_wanted(group) || group->tells_work ||
+                    group->stand_ins)
+               ? filch_group_offer(group, context, ANYWHERE)
+               : 0;
+}
+
+/* On FILCH_OK a plain member is queued, and one with a future is admitted. */
 static ALWAYS_INLINE filch_status try_join(struct applicant *applicant)
 {
     filch_group *group = applicant->group;
-    filch_pool *pool = group->ticket.pool;
-    struct seat *seat = applicant->seat;
+    filch_pool *pool = group->pool;
+    struct context *context = applicant->context;
     filch_status status = FILCH_OK;
 
-    if (UNLIKELY(applicant->takes_place)) {
-        /* Looked at first, or a refusal would free the place and so wake its own waiter. */
+    if (UNLIKELY(applicant->takes_permit)) {
+        /* Looked at first, or a refusal would free the permit and so wake its own waiter. */
         lock_acquire(&group->joining);
         status = pool_state(pool) == RUNNING ? check(group) : FILCH_ESHUTDOWN;
         lock_release(&group->joining);
-        if (status || !filch_pool_take_place(pool, seat))
+        if (status || !filch_pool_take_permit(pool, context))
             return status ? status : FILCH_EFULL;
     }
-    if (UNLIKELY(status = pool_enter(pool, seat, applicant->needs_worker))) {
-        if (applicant->takes_place)
-            pool_release_place(pool);
-        return status;
+    if (LIKELY(!(status = pool_admit(pool, context, applicant->needs_worker)))) {
+        lock_acquire(&group->joining);
+        if (LIKELY(!(status = check(group))) && !applicant->member && !make_room(group))
+            status = FILCH_ENOMEM;
+        if (UNLIKELY(status)) {
+            lock_release(&group->joining);
+            filch_pool_unadmit(pool, context);
+        }
     }
-
-    lock_acquire(&group->joining);
-    status = check(group);
-    if (LIKELY(!status) && !applicant->extended && !make_room(group))
-        status = FILCH_ENOMEM;
     if (UNLIKELY(status)) {
-        lock_release(&group->joining);
-        if (applicant->takes_place)
-            pool_release_place(pool);
-        gate_leave(&seat->gate);
+        if (applicant->takes_permit)
+            queues_return_permit(&pool->sched.queues);
         return status;
     }
 
     group_add_members(group, 1);
-    group->unstarted++;
-    bool issued = false;
-    if (applicant->extended) {
-        enlist(group, applicant->extended, applicant->takes_place);
-        tally_add(&seat->tally, OPENED, 1);
-    } else {
-        tally_add(&seat->tally, ACCEPTED, 1);
-        queue_push(&group->tail, applicant->task);
-        issued = UNLIKELY(group->tickets < group_tickets_wanted(group)) &&
-                 filch_group_issue_tickets(group, seat, ANYWHERE);
-        issued = issued || (UNLIKELY(group->is_awaited) && group_needs_helper(group));
-    }
+    unsigned news = applicant->member
+                        ? add_future(group, applicant->member, applicant->takes_permit)
+                        : add_plain(group, context, applicant->plain);
     lock_release(&group->joining);
-    if (issued)
-        filch_pool_leave_announcing(pool, seat);
-    else
-        gate_leave(&seat->gate);
+    if (news & NEW_TOKEN)
+        pool_announce(pool, context);
+    if (UNLIKELY(news > NEW_TOKEN))
+        filch_group_tell(group, pool, news);
+    if (!applicant->member)
+        pool_leave(context, context->worker);
     return FILCH_OK;
 }
 
-static filch_status join_again(void *context, bool sleepy)
+static NOINLINE filch_status join(struct applicant *applicant)
 {
-    (void)sleepy;
-    return try_join(context);
+    return try_join(applicant);
 }
 
-static bool is_worth_trying(void *context, bool sleepy)
+static bool is_worth_trying(void *arg, bool sleepy)
 {
     (void)sleepy;
-    filch_group *group = ((struct applicant *)context)->group;
+    filch_group *group = ((struct applicant *)arg)->group;
     lock_acquire(&group->joining);
     bool is_full = check(group) == FILCH_EFULL;
     lock_release(&group->joining);
-    return !is_full || pool_state(group->ticket.pool) != RUNNING;
+    return !is_full || pool_state(group->pool) != RUNNING;
 }
 
 /* Ends the wait for the pool's room, with no answer for the submitter yet. */
 #define STEPPED_ASIDE FILCH_ETIMEDOUT
 
-/* A free place in the pool wakes one producer only, which must be one that can use it. */
-static filch_status join_or_step_aside(void *context, bool sleepy)
+/* A free permit wakes one producer only, which must be one that can use it. */
+static filch_status join_or_step_aside(void *applicant)
 {
-    filch_status status = join_again(context, sleepy);
-    return status == FILCH_EFULL && !is_worth_trying(context, sleepy) ? STEPPED_ASIDE : status;
-}
-
-static filch_status await_places(struct applicant *applicant, int64_t deadline)
-{
-    const void *key = &applicant->group->max_waiting;
-    filch_pool *pool = applicant->group->ticket.pool;
-    const struct wait for_group = {.is_ready = is_worth_trying,
-                                   .shown.kind = FILCH_WAITING_ROOM,
-                                   .context = applicant,
-                                   .keys = {key, &pool->ctl},
-                                   .deadline = deadline,
-                                   .spin_limit = pool->spin_limit};
-    filch_status status = STEPPED_ASIDE;
-    pool_pin(pool);
-    while (status == STEPPED_ASIDE)
-        status = filch_wait(&for_group)
-                     ? FILCH_EFULL
-                     : filch_pool_await_room(pool, join_or_step_aside, applicant, key, deadline);
-    pool_unpin(pool);
-    return status;
+    filch_status status = join(applicant);
+    return status == FILCH_EFULL && !is_worth_trying(applicant, false) ? STEPPED_ASIDE : status;
 }
 
 /* A member never goes to the rejection policy, but BLOCK still means waiting. */
 static NOINLINE filch_status refuse_or_wait(struct applicant *applicant, filch_status status,
                                             int64_t deadline)
 {
-    filch_group *group = applicant->group;
-    filch_pool *pool = group->ticket.pool;
-    count_refusal(applicant->seat, status);
-    if (status != FILCH_EFULL || applicant->seat->runner ||
+    const void *key = &applicant->group->max_waiting;
+    filch_pool *pool = applicant->group->pool;
+    count_refusal(applicant->context, status);
+    if (status != FILCH_EFULL || applicant->context->worker ||
         LOAD(pool->reject, relaxed) != FILCH_REJECT_BLOCK)
         return status;
-    return await_places(applicant, deadline);
+
+    const struct wait for_group = {.is_ready = is_worth_trying,
+                                   .arg = applicant,
+                                   .shown.kind = FILCH_WAITING_ROOM,
+                                   .keys = {key, &pool->ctl},
+                                   .pool = pool,
+                                   .deadline = deadline,
+                                   .spin_limit = pool->spin_limit};
+    pool_hold(pool);
+    do
+        status = filch_wait(&for_group)
+                     ? FILCH_EFULL
+                     : filch_pool_await_room(pool, join_or_step_aside, applicant, key, deadline);
+    while (status == STEPPED_ASIDE);
+    pool_release(applicant->context);
+    return status;
 }
 
 filch_status filch_group_execute(filch_group *group, filch_run_fn *run, void *arg)
 {
-    /* A rejected future's stand-in can go to another pool, but cannot become a member. */
+    /* A rejected task with a future can go to another pool, but cannot become a member. */
     if (UNLIKELY(!group || !run || run == filch_run_job))
         return FILCH_EINVAL;
-    filch_pool *pool = group->ticket.pool;
+    filch_pool *pool = group->pool;
     filch_status status = pool_check(pool);
-    struct seat *seat = status ? NULL : pool_seat(pool);
-    if (UNLIKELY(!seat))
+    struct context *context = status ? NULL : pool_context(pool);
+    if (UNLIKELY(!context))
         return status ? status : FILCH_ENOMEM;
 
     struct applicant applicant = {.group = group,
-                                  .seat = seat,
-                                  .task = {run, arg},
-                                  .takes_place = pool->limited,
+                                  .context = context,
+                                  .plain = {run, arg},
+                                  .takes_permit = queues_are_bounded(&pool->sched.queues),
                                   .needs_worker = true};
     if (LIKELY(!(status = try_join(&applicant))))
         return FILCH_OK;
@@ -185,94 +192,155 @@ filch_status filch_group_execute(filch_group *group, filch_run_fn *run, void *ar
     return refuse_or_wait(&refused, status, NEVER);
 }
 
-filch_status filch_group_admit(struct extended *extended, struct seat *seat, bool is_held,
+filch_status filch_group_admit(struct future_task *task, struct context *context, bool is_held,
                                bool needs_worker, int64_t deadline)
 {
-    filch_pool *pool = extended->future.job.pool;
-    if (!(extended->spare_chunk = chunk_new(pool, false)))
-        return FILCH_ENOMEM;
-    struct applicant applicant = {.group = extended->group,
-                                  .seat = seat,
-                                  .extended = extended,
-                                  .takes_place = pool->limited && !is_held,
-                                  .needs_worker = needs_worker};
-    filch_status status = join_again(&applicant, false);
-    if (status && (status = refuse_or_wait(&applicant, status, deadline)))
-        chunk_free(extended->spare_chunk);
-    return status;
+    struct member *member = task_part(task, PART_GROUP);
+    struct applicant applicant = {
+        .group = member->group,
+        .context = context,
+        .member = member,
+        .takes_permit = !is_held && queues_are_bounded(&member->group->pool->sched.queues),
+        .needs_worker = needs_worker};
+    filch_status status = join(&applicant);
+    return status ? refuse_or_wait(&applicant, status, deadline) : FILCH_OK;
 }
 
-bool filch_group_enqueue(struct extended *extended, struct seat *seat, enum placing placing)
+/* ---- The ready list. Under `taking`; and under `joining` too, for what adds to it. ---- */
+
+static void count(ATOMIC(unsigned) * counter, int change)
 {
-    filch_group *group = extended->group;
-    filch_future *future = &extended->future;
-    lock_acquire(&group->joining);
-    if (!make_room(group) && extended->spare_chunk) {
-        queue_extend(&group->head, &group->tail, extended->spare_chunk);
-        extended->spare_chunk = NULL;
-    }
-    /* A periodic member that finds no memory a second time ends as cancelled. */
-    uint64_t before;
-    bool queued = queue_has_room(&group->tail) &&
-                  state_move(&future->state, PHASE_PASSING, PHASE_QUEUED, 0, &before);
-    if (queued && !(before & STATE_SLOTTED))
-        queue_push(&group->tail, job_task(&future->job, 0));
-    filch_group_issue_tickets(group, seat, placing);
-    lock_release(&group->joining);
-    return queued;
+    STORE(*counter, LOAD(*counter, relaxed) + (unsigned)change, relaxed);
 }
 
-void filch_group_member_stops_waiting(struct extended *extended)
+void filch_group_dequeue(struct member *member)
 {
-    filch_group *group = extended->group;
-    if (!extended->waits_in_group)
+    filch_group *group = member->group;
+    ASSERT(lock_is_held(&group->taking) && list_is_linked(&member->in_ready));
+    ring_remove(&group->ready, &member->in_ready);
+    count(&group->ready_count, -1);
+    count(&group->ready_awaited, -member->is_awaited);
+    member->is_awaited = false;
+}
+
+/* Only a serial group promises an order, so in any other it goes first. */
+static void mark_awaited(struct member *member)
+{
+    filch_group *group = member->group;
+    if (member->is_awaited || !list_is_linked(&member->in_ready) ||
+        filch_spares_possible(group->pool, ctl_load(&group->pool->ctl)) == 0)
         return;
-    extended->waits_in_group = false;
-    lock_acquire(&group->joining);
-    group->unstarted--;
-    lock_release(&group->joining);
-    group_offer_place(group);
+    member->is_awaited = true;
+    count(&group->ready_awaited, 1);
+    if (group->cap == 1)
+        return;
+    ring_remove(&group->ready, &member->in_ready);
+    ring_append(&group->ready, &member->in_ready);
+    group->ready.first = &member->in_ready;
+    member->position = 0;
 }
 
-void filch_group_member_failed(struct extended *extended, uint64_t word)
+bool filch_group_enqueue(struct future_task *task, struct context *context, enum placing placing)
 {
-    filch_group *group = extended->group;
-    filch_outcome outcome;
-    filch_future_outcome(&extended->future, word, &outcome);
+    struct member *member = task_part(task, PART_GROUP);
+    filch_group *group = member->group;
+    filch_pool *pool = group->pool;
+    uint64_t before;
     lock_acquire(&group->joining);
-    /* One that the group's own cancel has ended is no news. */
-    bool cancels =
-        (outcome.status == FILCH_EFAILED || extended->group_epoch == LOAD(group->epoch, relaxed)) &&
-        filch_group_note_failure(group, outcome);
-    lock_release(&group->joining);
-    if (cancels)
-        filch_group_cancel(group);
-}
-
-void filch_group_member_left(struct extended *extended)
-{
-    filch_group *group = extended->group;
-    if (extended->spare_chunk)
-        chunk_free(extended->spare_chunk);
-    lock_acquire(&extended->group_lock);
-    extended->group = NULL;
-    lock_release(&extended->group_lock);
-
-    annotate_release(&group->runners);
-    lock_acquire(&group->joining);
-    list_remove(&extended->in_group);
-    group->dependents -= extended->edge_count > 0;
-    group_add_members(group, (size_t)-1);
-    filch_group_unlock(group);
-}
-
-void filch_group_trim(filch_group *group)
-{
     lock_acquire(&group->taking);
-    for (struct task *next; (next = queue_peek(&group->head)) && task_job(*next) &&
-                            filch_future_slot_is_dead(*next);) {
-        filch_future_release_slot(next->arg);
-        queue_skip(&group->head);
+    bool is_queued = state_move(&task->future.state, PHASE_MOVING, PHASE_QUEUED, 0, &before);
+    if (is_queued) {
+        member->position = group->tail.pushed;
+        ring_append(&group->ready, &member->in_ready);
+        count(&group->ready_count, 1);
+        if (before & STATE_WANTED)
+            mark_awaited(member);
+        if (before & STATE_AWAITED)
+            filch_wake_helper(task, pool);
     }
     lock_release(&group->taking);
+    unsigned news = filch_group_offer(group, context, placing);
+    lock_release(&group->joining);
+    filch_group_tell(group, pool, news);
+    return is_queued;
 }
+
+void filch_group_promote_member(struct future_task *task)
+{
+    struct member *member = task_part(task, PART_GROUP);
+    filch_group *group = member->group;
+    struct context *context = pool_any_context(group->pool);
+    lock_acquire(&group->joining);
+    lock_acquire(&group->taking);
+    mark_awaited(member);
+    lock_release(&group->taking);
+    unsigned news = filch_group_offer(group, context, AT_THE_BACK);
+    lock_release(&group->joining);
+    filch_group_tell(group, group->pool, news);
+}
+
+/* ---- The part ---- */
+
+static filch_status prepare(void *part, struct future_task *task,
+                            const struct submission *submission)
+{
+    *(struct member *)part = (struct member){.group = submission->task->group, .task = task};
+    return FILCH_OK;
+}
+
+/* Under `joining`. */
+static void stop_waiting(struct member *member)
+{
+    member->group->waiting_futures -= member->is_waiting;
+    member->is_waiting = false;
+}
+
+static void start(void *part, struct future_task *task, struct frame *frame)
+{
+    (void)task, (void)frame;
+    struct member *member = part;
+    if (!member->is_waiting)
+        return;
+    lock_acquire(&member->group->joining);
+    stop_waiting(member);
+    lock_release(&member->group->joining);
+    group_offer_room(member->group);
+}
+
+static void end(void *part, struct future_task *task, uint64_t word, struct ending *ending)
+{
+    struct member *member = part;
+    filch_group *group = member->group;
+    if (state_succeeded(word))
+        return;
+    filch_outcome outcome;
+    filch_future_outcome(&task->future, word, &outcome);
+    lock_acquire(&group->joining);
+    lock_acquire(&group->taking);
+    bool was_queued = list_is_linked(&member->in_ready);
+    if (was_queued)
+        filch_group_dequeue(member);
+    lock_release(&group->taking);
+    stop_waiting(member);
+    /* One that the group's own cancel has ended is no news. */
+    if (outcome.status == FILCH_EFAILED || member->cancels_at_join == LOAD(group->cancels, relaxed))
+        filch_group_note_failure(group, outcome, ending);
+    lock_release(&group->joining);
+    group_offer_room(group);
+    if (was_queued)
+        filch_pool_note_stale(group->pool, pool_any_context(group->pool), 1);
+}
+
+static void leave(void *part, struct ending *ending)
+{
+    struct member *member = part;
+    filch_group *group = member->group;
+    annotate_release(&group->slices);
+    lock_acquire(&group->joining);
+    ring_remove(&group->futures, &member->in_group);
+    group_add_members(group, (size_t)-1);
+    filch_group_unlock(group, ending);
+}
+
+const struct part_ops filch_group_part = {
+    .size = sizeof(struct member), .prepare = prepare, .start = start, .end = end, .leave = leave};

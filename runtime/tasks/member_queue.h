@@ -1,5 +1,5 @@
 /*
- * A group's waiting members, by value, in a chain of chunks. One thread at a time pushes and one
+ * A group's plain members, by value, in a chain of chunks. One thread at a time pushes and one
  * at a time takes, and the two share only each chunk's count. An empty queue can give up its
  * memory.
  */
@@ -7,7 +7,7 @@
 #define FILCH_TASKS_MEMBER_QUEUE_H
 
 #include "base/memory.h"
-#include "tasks/future.h"
+#include "tasks/parts.h"
 
 struct chunk {
     ATOMIC(struct chunk *) next;
@@ -17,7 +17,7 @@ struct chunk {
 };
 
 enum {
-    SMALL_CHUNK = (CELL_SMALL_BYTES - sizeof(struct chunk)) / sizeof(struct task),
+    SMALL_CHUNK = (SLAB_SMALLEST - sizeof(struct chunk)) / sizeof(struct task),
     LARGE_CHUNK = (4096 - 2 * sizeof(struct chunk)) / sizeof(struct task),
 };
 
@@ -37,8 +37,8 @@ static inline struct chunk *chunk_new(filch_pool *pool, bool is_large)
 {
     struct chunk *chunk =
         is_large ? memory_uninitialised(sizeof *chunk + LARGE_CHUNK * sizeof(struct task))
-                 : cell_take_cached(CELL_SMALL);
-    if (!chunk && (is_large || !(chunk = filch_cell_for(pool, CELL_SMALL))))
+                 : slab_take_cached(0);
+    if (!chunk && (is_large || !(chunk = filch_slab_take_for(pool, 0))))
         return NULL;
     for (int i = 0; is_large && i < LARGE_CHUNK / 4; i += SLOTS_PER_LINE)
         __builtin_prefetch(&chunk->tasks[i], 1);
@@ -53,7 +53,7 @@ static inline void chunk_free(struct chunk *chunk)
     if (chunk->capacity == LARGE_CHUNK)
         memory_free(chunk);
     else
-        cell_free(chunk, CELL_SMALL);
+        slab_free(chunk, 0);
 }
 
 /* Pusher only, as are the next three. */

@@ -1,125 +1,101 @@
-/* A future's own timer, which delays and repeats it, and its timeout. */
-#include "os/peek.h"
-#include "tasks/timers.h"
+#include "tasks/schedule.h"
+
+#include "base/minmax.h"
+#include "pool/liveness.h"
+#include "pool/process.h"
+#include "tasks/dependency.h"
 
 int64_t filch_timer_deadline(int64_t delay)
 {
     static _Thread_local int64_t last_time;
-    last_time = time_max(clock_now(), last_time + 1);
-    return time_add(last_time, time_max(delay, 0));
+    last_time = max_of(filch_clock_now(), last_time + 1);
+    return time_add(last_time, max_of(delay, 0));
 }
 
-void filch_timer_arm_new(filch_future *future, int64_t deadline)
+/* ---- Periods ---- */
+
+struct period {
+    int64_t length;
+    filch_repeat repeat;
+};
+
+static filch_status prepare(void *part, struct future_task *task,
+                            const struct submission *submission)
 {
-    filch_pool *pool = future->job.pool;
-    if (!filch_timers_try_file(pool, &future->timer, deadline)) {
-        /* Relaxed: posting publishes it. */
-        STORE(future->timer.state.word, timer_word(deadline, TIMER_ARMED | TIMER_POSTED), relaxed);
-        filch_timers_post(pool, &future->timer);
-    }
-    filch_timers_expect(pool, deadline, false);
+    (void)task;
+    *(struct period *)part = (struct period){submission->task->period, submission->task->repeat};
+    return FILCH_OK;
 }
 
-/* The caller keeps the future. Another thread may have advanced the timer and left this to us. */
-static void expect(filch_pool *pool, struct timer *timer, bool is_periodic)
+static void end(void *part, struct future_task *task, uint64_t word, struct ending *ending)
 {
-    FENCE(seq_cst); /* [earliest] one of us sees both the post and the new deadline */
-    filch_timers_expect(pool, timer_deadline(timer_load(&timer->state)), is_periodic);
+    (void)part, (void)word, (void)ending;
+    timer_set(&task->timer.state, 0, TIMER_OVER);
 }
 
-/* The caller has added a hold for the timer, and keeps the future besides. */
-static void arm(filch_pool *pool, filch_future *future, struct timer *timer, int64_t deadline,
-                bool is_periodic)
-{
-    if (timer_arm(&timer->state, deadline)) {
-        filch_timers_post(pool, timer);
-        expect(pool, timer, is_periodic);
-    } else {
-        filch_future_drop_hold(future);
-    }
-}
+const struct part_ops filch_period_part = {
+    .size = sizeof(struct period), .prepare = prepare, .end = end};
 
-bool filch_timer_hold(struct extended *extended, struct seat *seat, enum phase from,
-                      int64_t deadline)
+static int64_t next_run(struct future_task *task)
 {
-    filch_future *future = &extended->future;
-    annotate_release(future);
-    if (!future_hold_back(future, seat, from, 2 * STATE_HOLD))
-        return false;
-    arm(future->job.pool, future, &future->timer, deadline, extended->period);
-    filch_future_drop_hold(future);
-    return true;
-}
-
-static int64_t next_run(struct extended *extended)
-{
-    int64_t period = extended->period;
-    if (extended->repeat == FILCH_FIXED_DELAY)
-        return filch_timer_deadline(period);
+    const struct period *period = task_part(task, PART_PERIOD);
+    if (period->repeat == FILCH_FIXED_DELAY)
+        return filch_timer_deadline(period->length);
 
     /* From the last deadline and not from the clock, so that it does not drift. */
-    int64_t next = time_add(timer_deadline(timer_load(&extended->future.timer.state)), period);
-    int64_t behind = extended->repeat == FILCH_FIXED_RATE_SKIP ? clock_now() - next : -1;
-    return behind < 0 ? next : time_add(next + behind / period * period, period);
+    int64_t next = time_add(timer_deadline(timer_load(&task->timer.state)), period->length);
+    int64_t behind = period->repeat == FILCH_FIXED_RATE_SKIP ? filch_clock_now() - next : -1;
+    return behind < 0 ? next
+                      : time_add(next + behind / period->length * period->length, period->length);
 }
 
-bool filch_timer_repeat(struct extended *extended, struct seat *seat)
+void filch_period_stop(struct future_task *task)
 {
-    if (!filch_timers_may_repeat(extended->future.job.pool))
-        return false;
-    seat_count(seat, REPEATED);
-    if (filch_timer_hold(extended, seat, PHASE_RUNNING, next_run(extended)))
+    ((struct period *)task_part(task, PART_PERIOD))->repeat = FILCH_ONCE;
+}
+
+void filch_period_repeat(struct future_task *task, struct ending *ending)
+{
+    struct context *context = worker_context(filch_here.worker);
+    count_repeated(context);
+    if (((struct period *)task_part(task, PART_PERIOD))->repeat == FILCH_ONCE)
+        filch_task_give_up(task, PHASE_RUNNING, ending);
+    else
+        filch_task_hold(task, context, PHASE_RUNNING, next_run(task), 0, ending);
+}
+
+bool filch_period_start(struct future_task *task)
+{
+    struct ending ending = {0};
+    uint64_t before;
+    if (timer_status(timer_load(&task->timer.state)) == TIMER_MOVED)
+        filch_task_hold(task, worker_context(filch_here.worker), PHASE_MOVING, 0, 0, &ending);
+    else if (filch_pool_may_repeat(filch_here.pool) &&
+             state_move(&task->future.state, PHASE_MOVING, PHASE_RUNNING, STATE_STARTED, &before))
         return true;
-    seat_count(seat, LAPSED);
+    else
+        filch_task_give_up(task, PHASE_MOVING, &ending);
+    ending_finish(&ending);
     return false;
 }
 
-void filch_timer_release(filch_future *future, struct seat *seat, struct chain *chain)
+/* ---- Moving and reading a deadline ---- */
+
+static NOINLINE bool bring_forward(struct future_task *task, int64_t deadline)
 {
-    filch_pool *pool = future->job.pool;
-    bool is_extended = state_load(&future->state) & STATE_EXTENDED;
-    uint64_t before;
-    /* Counted first: once it is queued, another thread may count its end. */
-    seat_count(seat, RELEASED);
-    if (!state_move(&future->state, PHASE_HELD, is_extended ? PHASE_PASSING : PHASE_QUEUED,
-                    -(uint64_t)STATE_HOLD, &before)) {
-        seat_count(seat, HELD);
-        filch_future_drop_hold(future);
-    } else if (is_extended) {
-        filch_pass_queue(extension_of(future), seat, AT_THE_BACK, chain);
-    } else {
-        filch_pool_push_job(pool, seat, job_task(&future->job, 0), AT_THE_BACK);
+    if (!filch_future_visit(&task->future))
+        return false;
+    filch_pool *pool = LOAD(task->pool, relaxed);
+    struct shard *shard = held_lock(&pool->held, task->shard);
+    enum timer_move move = timer_move(&task->timer.state, deadline, true);
+    if (move == TIMER_ADVANCES) {
+        shard_remove(shard, &task->timer.job);
+        shard_add_timer(shard, &task->timer);
     }
-}
-
-void filch_timeout_arm(struct extended *extended)
-{
-    uint64_t word = timer_load(&extended->timeout.state);
-    if (timer_status(word) != TIMER_WAITING)
-        return;
-    state_add(&extended->future.state, STATE_HOLD);
-    arm(extended->timeout_pool, &extended->future, &extended->timeout, timer_deadline(word), false);
-}
-
-void filch_timeout_end(struct extended *extended)
-{
-    filch_pool *pool = extended->timeout_pool; /* a rejection hook may have moved the task */
-    struct seat *seat = pool_open(pool);
-    filch_timer_stop(pool, &extended->timeout);
-    seat_count(seat, TIMEOUT_ENDED);
-    filch_pool_close(pool, seat);
-}
-
-/* Nothing that we own keeps the pool, but one with an armed timer waits out peekers at its end. */
-static NOINLINE bool advance(filch_future *future, int64_t deadline)
-{
-    unsigned section = filch_peek_begin();
-    enum timer_move move = timer_move(&future->timer.state, deadline, true);
-    if (move == TIMER_MUST_POST)
-        filch_timers_post(future->job.pool, &future->timer);
-    if (move >= TIMER_ADVANCED)
-        expect(future->job.pool, &future->timer, future_is_periodic(future));
-    filch_peek_end(section);
+    shard_unlock(shard);
+    if (move == TIMER_ADVANCES)
+        filch_timers_expect(pool, deadline);
+    future_leave(&task->future);
     return move != TIMER_TOO_LATE;
 }
 
@@ -129,25 +105,21 @@ bool filch_future_reschedule(filch_future *future, int64_t delay)
         state_load(&future->state) & STATE_CANCELLED)
         return false;
     int64_t deadline = filch_timer_deadline(delay);
-    enum timer_move move = timer_move(&future->timer.state, deadline, false);
-    return UNLIKELY(move == TIMER_WOULD_ADVANCE) ? advance(future, deadline)
-                                                 : move != TIMER_TOO_LATE;
+    enum timer_move move = timer_move(&task_of(future)->timer.state, deadline, false);
+    return UNLIKELY(move == TIMER_ADVANCES) ? bring_forward(task_of(future), deadline)
+                                            : move != TIMER_TOO_LATE;
 }
 
 int64_t filch_future_delay(filch_future *future)
 {
-    if (!future)
-        return 0;
-    uint64_t state = state_load(&future->state);
-    uint64_t timer = timer_load(&future->timer.state);
+    uint64_t timer = future ? timer_load(&task_of(future)->timer.state) : TIMER_OVER;
     int64_t deadline = timer_deadline(timer);
     if (timer_status(timer) == TIMER_OVER)
         return 0;
     if (deadline == TIMER_NEVER)
         return FILCH_FOREVER;
-    /* Relaxed: with prerequisites unmet, its whole delay is still ahead. */
-    if (timer_status(timer) == TIMER_WAITING && state & STATE_EXTENDED &&
-        extension_of(future)->edge_count && LOAD(extension_of(future)->unmet, relaxed) > 0)
+    /* With prerequisites unmet, its whole delay is still ahead. */
+    if (timer_status(timer) == TIMER_WAITING && filch_dependency_is_unmet(task_of(future)))
         return deadline;
-    return deadline - clock_now();
+    return deadline - filch_clock_now();
 }

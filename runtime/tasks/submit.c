@@ -1,30 +1,54 @@
-/* Submitting a task with a future, and its way through the gates: after, delay, group, queue. */
-#include "base/memory.h"
-#include "pool/run.h"
+/* Making a task with a future, and its admission. */
+#include "base/minmax.h"
+#include "pool/executor.h"
+#include "pool/liveness.h"
+#include "pool/process.h"
+#include "tasks/dependency.h"
 #include "tasks/group.h"
-#include "tasks/timers.h"
 
-/* A future's count of unmet prerequisites is 32 bits wide. */
-enum {
-    MOST_PREREQUISITES = 1 << 30
+_Static_assert(offsetof(struct future_task, future) == FUTURE_OFFSET, "as future.h has it");
+_Static_assert(sizeof(struct future_task) <= SLAB_SMALLEST, "one with no parts is a small object");
+
+const struct part_ops *const filch_part_ops[PART_KINDS] = {
+    [PART_NAME] = &filch_name_part,
+    [PART_SAMPLE] = &filch_sample_part,
+    [PART_PERIOD] = &filch_period_part,
+    [PART_TIMEOUT] = &filch_timeout_part,
+    [PART_AFTER] = &filch_after_part,
+    [PART_GROUP] = &filch_group_part,
+    [PART_INVOCATION] = &filch_invocation_part,
+    [PART_COMPLETION] = &filch_completion_part,
 };
 
-static bool is_periodic(const filch_task *task)
+static ALWAYS_INLINE unsigned parts_named(const struct submission *submission)
 {
-    return task->repeat != FILCH_ONCE;
+    const filch_task *task = submission->task;
+    return (task->name ? PART_BIT(PART_NAME) : 0) |
+           (submission->mark.weight ? PART_BIT(PART_SAMPLE) : 0) |
+           (task->repeat != FILCH_ONCE ? PART_BIT(PART_PERIOD) : 0) |
+           (task->timeout ? PART_BIT(PART_TIMEOUT) : 0) |
+           (task->after_count ? PART_BIT(PART_AFTER) : 0) |
+           (task->group ? PART_BIT(PART_GROUP) : 0) |
+           (submission->invocation ? PART_BIT(PART_INVOCATION) : 0) |
+           (task->completions ? PART_BIT(PART_COMPLETION) : 0);
 }
 
-static bool is_held(const filch_task *task)
+static bool has_timer(const filch_task *task)
 {
-    return task->delay > 0 || is_periodic(task) || task->after_count > 0;
+    return task->delay > 0 || task->repeat != FILCH_ONCE;
+}
+
+static bool is_held_first(const filch_task *task)
+{
+    return has_timer(task) || task->after_count > 0;
 }
 
 bool filch_task_is_valid(filch_pool *pool, const filch_task *task)
 {
     if (!task || !task->call || task->timeout < 0 || (unsigned)task->repeat > FILCH_FIXED_DELAY ||
-        (is_periodic(task) && task->period <= 0) || (task->after_count > 0 && !task->after) ||
-        task->after_count > MOST_PREREQUISITES ||
-        (task->group && task->group->ticket.pool != pool) ||
+        (task->repeat != FILCH_ONCE && task->period <= 0) ||
+        (task->after_count > 0 && !task->after) || task->after_count > MOST_PREREQUISITES ||
+        (task->group && task->group->pool != pool) ||
         (task->reserved[0] | task->reserved[1] | task->reserved[2] | task->reserved[3]))
         return false;
     for (size_t i = 0; i < task->after_count; i++)
@@ -34,274 +58,193 @@ bool filch_task_is_valid(filch_pool *pool, const filch_task *task)
     return true;
 }
 
-void *filch_cell_for(filch_pool *pool, enum cell_size size)
+/* ---- The record ---- */
+
+void *filch_slab_take_for(filch_pool *pool, unsigned size)
 {
-    sched_note_surplus(&pool->sched);
-    return filch_cell_take_fresh(size);
+    filch_sched_note_surplus(&pool->sched);
+    return filch_slab_take_fresh(size);
 }
 
-static ALWAYS_INLINE filch_future *new_future(filch_pool *pool, const filch_task *task,
-                                              uint64_t word)
+static ALWAYS_INLINE struct future_task *new_task(const struct submission *submission,
+                                                  unsigned parts, uint64_t word)
 {
-    enum cell_size size = word & STATE_EXTENDED ? CELL_LARGE : CELL_SMALL;
-    filch_future *future = cell_take_cached(size);
-    if (UNLIKELY(!future) && !(future = filch_cell_for(pool, size)))
+    unsigned size = slab_size_for(parts_end(parts));
+    ASSERT(size < SLAB_SIZES);
+    struct future_task *task = slab_take_cached(size);
+    if (UNLIKELY(!task) && !(task = filch_slab_take_for(submission->pool, size)))
         return NULL;
 
-    /* Field by field: a peeker may still read the state of the cell's last use. */
-    future->job = (struct job){.ops = &filch_future_ops, .pool = pool};
-    STORE(future->state.word, word | (task->cleanup ? STATE_HAS_CLEANUP : 0), relaxed);
-    future->call = task->call;
-    future->arg = task->arg;
+    const filch_task *given = submission->task;
+    filch_future *future = &task->future;
+    task->timer.job = (struct job){.ops = &filch_task_ops};
+    timer_set(&task->timer.state, max_of(given->delay, 0),
+              has_timer(given) ? TIMER_WAITING : TIMER_OVER);
+    task->call = given->call;
+    /* Relaxed, as are the others: whatever makes it public publishes it. */
+    STORE(future->state.word, word | (parts ? STATE_HAS_PARTS : 0), relaxed);
     future->value = NULL;
+    future->arg = given->arg;
     future->error = 0;
+    STORE(future->lock.held, false, relaxed);
     future->fork_generation = filch_fork_generation;
-    future->may_spin = pool->spin_limit > 0;
-    future->cleanup = task->cleanup;
-    future->name = task->name;
-    future->timer.in_wheel.next = NULL;
-    STORE(future->listeners, NULL, relaxed);
-    STORE(future->timer.state.word, TIMER_OVER, relaxed);
+    future->slab_size = (uint8_t)size;
+    future->may_spin = submission->pool->spin_limit > 0;
+    future->cleanup = given->cleanup;
+    future->listeners.first = NULL;
+    STORE(task->pool, submission->pool, relaxed);
+    STORE(task->helper, 0, relaxed);
+    task->parts = (uint16_t)parts;
+    task->has_deadline = submission->has_deadline;
+    task->is_public = task->calls_back = task->owes_cleanup = false;
     annotate_release(future);
-    return future;
+    return task;
 }
 
-static uint64_t first_reference(filch_future **handle)
+/* On an error, task->parts has only those that were prepared. */
+static filch_status prepare_parts(struct future_task *task, const struct submission *submission)
 {
-    return handle ? STATE_REFERENCE : 0;
-}
-
-static void hand_out(filch_future **handle, filch_future *future)
-{
-    if (handle)
-        *handle = future;
-}
-
-/* ---- The two plain forms, which fit a small cell ---- */
-
-static ALWAYS_INLINE filch_status submit_plain(filch_pool *pool, struct seat *seat,
-                                               const filch_task *task, int64_t deadline,
-                                               filch_future **handle)
-{
-    filch_future *future =
-        new_future(pool, task, PHASE_QUEUED | STATE_SLOTTED | first_reference(handle));
-    if (UNLIKELY(!future))
-        return FILCH_ENOMEM;
-    hand_out(handle, future);
-    filch_status status = filch_pool_execute(pool, seat, job_task(&future->job, 0), deadline);
-    if (UNLIKELY(status))
-        filch_future_free(future, 0);
-    return status;
-}
-
-static filch_status submit_delayed(filch_pool *pool, struct seat *seat, const filch_task *task,
-                                   filch_future **handle)
-{
-    int64_t deadline = filch_timer_deadline(task->delay);
-    filch_status status = filch_timers_start(pool);
-    if (status)
-        return count_refusal(seat, status);
-    filch_future *future =
-        new_future(pool, task, PHASE_HELD | STATE_HOLD | first_reference(handle));
-    if (!future)
-        return FILCH_ENOMEM;
-    if ((status = pool_admit(pool, seat, false))) {
-        filch_future_free(future, 0);
-        return count_refusal(seat, status);
+    char *part = (char *)(task + 1);
+    for (unsigned left = task->parts; left; left &= left - 1) {
+        const struct part_ops *ops = filch_part_ops[__builtin_ctz(left)];
+        filch_status status = ops->prepare(part, task, submission);
+        if (status) {
+            task->parts &= ~left;
+            return status;
+        }
+        part += ops->size;
     }
-    hand_out(handle, future);
-    tally_add(&seat->tally, ACCEPTED, 1);
-    tally_add(&seat->tally, HELD, 1);
-    filch_timer_arm_new(future, deadline);
-    filch_pool_close(pool, seat);
     return FILCH_OK;
 }
 
-/* ---- The gates ---- */
-
-void filch_pass_queue(struct extended *extended, struct seat *seat, enum placing placing,
-                      struct chain *chain)
+/* Calls nothing back. False if it had been made public, and has been cancelled or run since. */
+static NOINLINE bool refuse(struct future_task *task)
 {
-    filch_future *future = &extended->future;
-    filch_pool *pool = future->job.pool;
-    if (extended->group) {
-        if (!filch_group_enqueue(extended, seat, placing))
-            filch_future_give_up(extended, chain);
-        return;
+    filch_future *future = &task->future;
+    uint64_t word;
+    if (!task->is_public) {
+        PARTS_CALL(task, refuse, part, task);
+        future_free(future);
+        return true;
     }
-    uint64_t before;
-    future->job.parcel.origin = seat->number;
-    if (!state_move(&future->state, PHASE_PASSING, PHASE_QUEUED, 0, &before))
-        filch_future_give_up(extended, chain);
-    else if (!(before & STATE_SLOTTED)) /* a waiter ran its last repeat, and left the slot */
-        filch_pool_push_job(pool, seat, job_task(&future->job, 0), placing);
+    if (!state_claim(&future->state, STATE_SLOTTED, PHASE_ENDING, STATE_CANCELLED, &word)) {
+        if (state_is_unused(word))
+            future_free(future);
+        return false;
+    }
+    PARTS_CALL(task, refuse, part, task);
+    future_pin(future);
+    state_subtract(&future->state, word - word % STATE_REFERENCE);
+    state_finish(&future->state, 0);
+    future_unpin(future); /* that one's, which it keeps when there is no reference */
+    future_unpin(future);
+    return true;
 }
 
-void filch_pass_delay(struct extended *extended, struct seat *seat, struct chain *chain)
+/* ---- Admission ---- */
+
+/* For a task that is held or a member first, and so never goes to the rejection policy. */
+static ALWAYS_INLINE filch_status accept(struct future_task *task,
+                                         const struct submission *submission)
 {
-    filch_future *future = &extended->future;
-    filch_pool *pool = future->job.pool;
-    /* Until its first arming, a timer has its delay in place of a deadline. */
-    uint64_t timer = timer_load(&future->timer.state);
-    if (timer_status(timer) == TIMER_OVER) {
-        filch_pass_queue(extended, seat, ANYWHERE, chain);
-        pool_announce(pool, seat);
-    } else if (!filch_timer_hold(extended, seat, PHASE_PASSING,
-                                 filch_timer_deadline(timer_deadline(timer)))) {
-        filch_future_give_up(extended, chain);
-    }
-}
-
-/* ---- The general form ---- */
-
-static struct extended *new_extended(filch_pool *pool, const filch_task *task, uint64_t word)
-{
-    word |= STATE_EXTENDED | (task->group ? STATE_IN_GROUP : 0);
-    word += task->completions ? STATE_REFERENCE : 0;
-    word += task->timeout ? STATE_HOLD : 0; /* ours, until we have armed it */
-    struct extended *extended = extension_of(new_future(pool, task, word));
-    if (!extended)
-        return NULL;
-    extended->completions = task->completions;
-    extended->group = task->group;
-    extended->timeout_pool = task->timeout ? pool : NULL;
-    extended->edge_count = 0;
-    extended->period = is_periodic(task) ? task->period : 0;
-    extended->repeat = (uint8_t)task->repeat;
-    extended->stripe = 0;
-    STORE(extended->group_lock.held, false, relaxed);
-    extended->spare_chunk = NULL;
-    if (task->delay > 0 || is_periodic(task))
-        STORE(extended->future.timer.state.word,
-              timer_word(time_max(task->delay, 0), TIMER_WAITING), relaxed);
-    if (task->timeout) {
-        extended->timeout.in_wheel.next = NULL;
-        STORE(extended->timeout.state.word,
-              timer_word(deadline_after(task->timeout), TIMER_WAITING | TIMER_IS_TIMEOUT), relaxed);
-    }
-    return extended;
-}
-
-/* For a task that does not go to the rejection policy. */
-static filch_status accept_gated(struct extended *extended, struct seat *seat,
-                                 const filch_task *task, int64_t deadline)
-{
-    filch_pool *pool = extended->future.job.pool;
-    if (task->after_count > 0 && !filch_dependency_prepare(pool, extended, task->after_count))
-        return FILCH_ENOMEM;
-
+    filch_pool *pool = submission->pool;
+    struct context *context = submission->context;
     /* A timer that finds no thread is retried by the timer thread. Others must have one now. */
-    bool needs_worker = task->delay <= 0 && !is_periodic(task);
+    bool is_timer = has_timer(submission->task);
+    task->shard = (uint8_t)(is_timer ? filch_held_shard() : filch_held_shard_in_turn());
     filch_status status =
-        task->group ? filch_group_admit(extended, seat, is_held(task), needs_worker, deadline)
-                    : count_refusal(seat, pool_admit(pool, seat, needs_worker));
+        is_timer ? count_refusal(context, filch_timers_prepare(pool, task->shard)) : FILCH_OK;
+    if (!status)
+        status = task_has(task, PART_GROUP)
+                     ? filch_group_admit(task, context, is_held_first(submission->task), !is_timer,
+                                         submission->deadline)
+                     : count_refusal(context, pool_admit(pool, context, !is_timer));
     if (status)
         return status;
 
-    struct chain chain = {0};
-    tally_add(&seat->tally, ACCEPTED, 1);
-    if (task->after_count > 0)
-        filch_dependency_wait_for(extended, seat, task->after, &chain);
+    struct ending ending = {0};
+    count_accepted(context, 1);
+    filch_task_publish(task);
+    if (task_has(task, PART_AFTER))
+        filch_dependency_wait(task, context, &ending);
     else
-        filch_pass_delay(extended, seat, &chain);
-    filch_chain_settle(&chain);
-    filch_pool_close(pool, seat);
+        filch_task_pass_on(task, context, &ending);
+    ending_settle(&ending);
+    /* A shutdown has come between. Its callbacks must not meet a lock that the submitter has. */
+    if (is_timer && UNLIKELY(ending.callbacks.first || ending.member_callbacks.first))
+        filch_callbacks_hand_over(pool, &ending);
+    pool_leave(context, context->worker);
+    ending_finish(&ending);
     return FILCH_OK;
 }
 
-static NOINLINE filch_status submit_extended(filch_pool *pool, struct seat *seat,
-                                             const filch_task *task, int64_t deadline,
-                                             filch_future **handle)
+static NOINLINE struct mark mark_if_sample(filch_pool *pool, struct context *context)
 {
-    filch_status status = FILCH_OK;
-    if (task->timeout || task->delay > 0 || is_periodic(task))
-        status = count_refusal(seat, filch_timers_start(pool));
-    if (status)
-        return status;
-    bool gated = is_held(task) || task->group;
-    uint64_t word =
-        (gated ? PHASE_PASSING : PHASE_QUEUED | STATE_SLOTTED) | first_reference(handle);
-    struct extended *extended = new_extended(pool, task, word);
-    if (!extended)
-        return FILCH_ENOMEM;
-
-    struct probe *probe = is_held(task) ? NULL : pool_sampling(pool, seat);
-    extended->mark = probe ? probe_mark(probe, seat) : (struct mark){0};
-
-    /* The task may end, and free *task, before this call does. */
-    filch_completions *completions = task->completions;
-    bool has_timeout = task->timeout;
-    if (completions)
-        filch_completions_expect(completions, 1);
-    if (has_timeout) {
-        pool_pin(pool);
-        seat_count(seat, TIMEOUT_SET);
-    }
-
-    hand_out(handle, &extended->future);
-    status = gated ? accept_gated(extended, seat, task, deadline)
-                   : filch_pool_execute(pool, seat, job_task(&extended->future.job, 0), deadline);
-    if (status) {
-        if (has_timeout)
-            filch_timeout_end(extended);
-        if (completions)
-            filch_completions_expect(completions, -1);
-        filch_future_free(&extended->future, STATE_EXTENDED);
-    } else if (has_timeout) {
-        filch_timeout_arm(extended);
-        filch_future_drop_hold(&extended->future);
-    }
-    if (has_timeout)
-        pool_unpin(pool);
-    return status;
+    struct probe *probe = filch_pool_sampling(pool, context);
+    return probe ? probe_mark(probe, context) : (struct mark){0};
 }
 
-static ALWAYS_INLINE filch_status submit(filch_pool *pool, const filch_task *task, int64_t deadline,
+static ALWAYS_INLINE filch_status admit(struct submission *submission, filch_future **handle)
+{
+    filch_pool *pool = submission->pool;
+    filch_status status = pool_check(pool);
+    struct context *context = submission->context = status ? NULL : pool_context(pool);
+    if (UNLIKELY(!context))
+        return status ? status : FILCH_ENOMEM;
+    bool goes_to_execute = !is_held_first(submission->task) && !submission->task->group;
+    if (UNLIKELY(context_wants_look(context)) && !is_held_first(submission->task))
+        submission->mark = mark_if_sample(pool, context);
+
+    unsigned parts = parts_named(submission);
+    uint64_t word = (goes_to_execute ? PHASE_QUEUED | STATE_SLOTTED : PHASE_MOVING | STATE_OWNED) +
+                    (handle ? STATE_REFERENCE : 0);
+    /* Twice, so that the one with no parts has its size as a constant. */
+    struct future_task *task =
+        parts ? new_task(submission, parts, word) : new_task(submission, 0, word);
+    if (UNLIKELY(!task))
+        return FILCH_ENOMEM;
+    if (handle)
+        *handle = &task->future;
+
+    if (!parts || !(status = count_refusal(context, prepare_parts(task, submission))))
+        status = goes_to_execute
+                     ? filch_pool_execute(pool, context, job_task(&task->timer.job, false),
+                                          submission->deadline)
+                     : accept(task, submission);
+    return UNLIKELY(status) && refuse(task) ? status : FILCH_OK;
+}
+
+static ALWAYS_INLINE filch_status submit(struct submission *submission, bool is_valid,
                                          filch_future **handle)
 {
-    filch_status status = pool_check(pool);
-    struct seat *seat = status ? NULL : pool_seat(pool);
-    if (UNLIKELY(!seat))
-        status = status ? status : FILCH_ENOMEM;
-    else if (task->timeout || is_periodic(task) || task->after_count || task->group ||
-             task->completions || task->name || (task->delay <= 0 && pool_sampling(pool, seat)))
-        status = submit_extended(pool, seat, task, deadline, handle);
-    else if (task->delay > 0)
-        status = submit_delayed(pool, seat, task, handle);
-    else
-        status = submit_plain(pool, seat, task, deadline, handle);
-    if (UNLIKELY(status))
-        hand_out(handle, NULL);
+    filch_status status = is_valid ? admit(submission, handle) : FILCH_EINVAL;
+    if (UNLIKELY(status) && handle)
+        *handle = NULL;
     return status;
 }
 
-filch_status filch_submit_valid(filch_pool *pool, const filch_task *task, int64_t deadline,
-                                filch_future **future)
+filch_status filch_submit_valid(struct submission *submission, filch_future **future)
 {
-    return submit(pool, task, deadline, future);
-}
-
-static filch_status refuse(filch_future **handle)
-{
-    hand_out(handle, NULL);
-    return FILCH_EINVAL;
+    return submit(submission, true, future);
 }
 
 filch_status filch_submit_task(filch_pool *pool, const filch_task *task, filch_future **future)
 {
-    return filch_task_is_valid(pool, task) ? submit(pool, task, NEVER, future) : refuse(future);
+    return submit(&(struct submission){.pool = pool, .task = task, .deadline = NEVER},
+                  filch_task_is_valid(pool, task), future);
 }
 
 filch_status filch_submit(filch_pool *pool, filch_call_fn *call, void *arg, filch_future **future)
 {
-    return call ? submit(pool, &(filch_task){.call = call, .arg = arg}, NEVER, future)
-                : refuse(future);
+    const filch_task task = {.call = call, .arg = arg};
+    return submit(&(struct submission){.pool = pool, .task = &task, .deadline = NEVER}, call,
+                  future);
 }
 
 filch_status filch_schedule(filch_pool *pool, filch_call_fn *call, void *arg, int64_t delay,
                             filch_future **future)
 {
-    return call ? submit(pool, &(filch_task){.call = call, .arg = arg, .delay = delay}, NEVER,
-                         future)
-                : refuse(future);
+    const filch_task task = {.call = call, .arg = arg, .delay = delay};
+    return submit(&(struct submission){.pool = pool, .task = &task, .deadline = NEVER}, call,
+                  future);
 }

@@ -120,6 +120,8 @@ static void do_anything(unsigned self)
             filch_pages_unmap(garbage);
         }
     }
+    if (model_choose(2))
+        fifo_leave(&hazards[self]);
 }
 
 static void finish_after_reuse(void)

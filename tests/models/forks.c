@@ -1,4 +1,5 @@
-/* The steps of runtime/tasks/join.c and runtime/sched/fork.c, over a tree of numbered nodes. */
+/* The steps of runtime/tasks/join.c and runtime/pool/stolen_fork.c, over a tree of numbered nodes.
+ */
 #include "atomics/forks.h"
 #include "atomics/parker.h"
 #include "model.h"
@@ -8,13 +9,13 @@ enum {
     NODES = 16
 };
 
-struct seat {
+struct context {
     struct forks forks;
     struct parker parker;
-    bool is_seated;
+    bool is_present;
 };
 
-SHARED struct seat seats[3];
+SHARED struct context contexts[3];
 SHARED uint64_t input[NODES], output[NODES];
 GHOST unsigned started[NODES], first_leaf, joiner_of[NODES];
 GHOST bool left_waits_for_right;
@@ -31,15 +32,15 @@ static struct fork *steal(unsigned self, struct forks *victim, struct fork *awai
     if (forks_are_empty(victim))
         return NULL;
     forks_ask(victim);
-    return forks_steal(victim, &seats[self], awaited);
+    return forks_steal(victim, &contexts[self], awaited);
 }
 
 static void run_stolen(unsigned self, struct fork *fork)
 {
     unsigned node = node_of(fork);
     run_node(self, node);
-    if (fork_finish(fork))
-        parker_unpark(&seats[joiner_of[node]].parker);
+    if (fork_finish(fork, 0))
+        parker_unpark(&contexts[joiner_of[node]].parker);
 }
 
 static bool descends_from(unsigned node, unsigned ancestor)
@@ -51,9 +52,9 @@ static bool descends_from(unsigned node, unsigned ancestor)
 
 static void await_thief(unsigned self, struct fork *fork)
 {
-    struct seat *thief = fork_is_done(fork) ? NULL : fork_thief(fork);
+    struct context *thief = fork_is_done(fork) ? NULL : fork_thief(fork);
     if (thief) {
-        CHECK(thief->is_seated);
+        CHECK(thief->is_present);
         struct fork *part = steal(self, &thief->forks, fork);
         if (part) {
             CHECK(descends_from(node_of(part), node_of(fork)));
@@ -63,17 +64,17 @@ static void await_thief(unsigned self, struct fork *fork)
     while (!fork_is_done(fork)) {
         fork_await(fork);
         if (!fork_is_done(fork))
-            parker_park(&seats[self].parker, INT64_MAX);
+            parker_park(&contexts[self].parker, INT64_MAX);
     }
 }
 
 static void join(unsigned self, unsigned left, unsigned right)
 {
-    struct forks *forks = &seats[self].forks;
+    struct forks *forks = &contexts[self].forks;
     uint32_t depth = forks_depth(forks);
     input[left] = input[right] = 1;
     joiner_of[right] = self;
-    forks_push(forks, depth, (struct task){NULL, (void *)(uintptr_t)right});
+    forks_push(forks, depth, (struct task){NULL, (void *)(uintptr_t)right}, NULL);
     run_node(self, left);
     if (left_waits_for_right)
         model_await(&started[right], 1);
@@ -102,21 +103,21 @@ static void begin(unsigned leaves)
 {
     first_leaf = leaves;
     for (unsigned i = 0; i < 3; i++) {
-        forks_init(&seats[i].forks);
-        model_allow_racing_stores(&seats[i].forks.word);
+        forks_init(&contexts[i].forks);
+        model_allow_racing_stores(&contexts[i].forks.word);
     }
 }
 
 static void own(unsigned self)
 {
-    seats[self].is_seated = true;
+    contexts[self].is_present = true;
     run_node(self, ROOT);
-    CHECK(forks_depth(&seats[self].forks) == 0);
+    CHECK(forks_depth(&contexts[self].forks) == 0);
 }
 
 static void try_stealing(unsigned self, unsigned victim)
 {
-    struct fork *fork = steal(self, &seats[victim].forks, NULL);
+    struct fork *fork = steal(self, &contexts[victim].forks, NULL);
     if (fork)
         run_stolen(self, fork);
 }
@@ -129,7 +130,7 @@ static void begin_silently(void)
 
 static void steal_for_certain(unsigned self)
 {
-    seats[self].is_seated = true;
+    contexts[self].is_present = true;
     for (; !started[2 * ROOT + 1]; SPIN_HINT())
         try_stealing(self, 0);
 }
@@ -144,7 +145,7 @@ static void begin_with_four_leaves(void)
 
 static void steal_twice(unsigned self)
 {
-    seats[self].is_seated = true;
+    contexts[self].is_present = true;
     try_stealing(self, 0);
     try_stealing(self, 0);
 }
@@ -161,7 +162,7 @@ static void begin_with_eight_leaves(void)
 
 static void steal_anywhere(unsigned self)
 {
-    seats[self].is_seated = true;
+    contexts[self].is_present = true;
     for (int i = 0; i < 4; i++)
         try_stealing(self, model_choose(3) ? 0 : 3 - self);
 }

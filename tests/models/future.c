@@ -1,5 +1,5 @@
 /*
- * A future's cancel against its start and finish, by the steps of runtime/tasks/settle.c. It lives
+ * A future's cancel against its start and finish, by the steps of runtime/tasks/end.c. It lives
  * in pages of its own, so that freeing it early, twice or never shows.
  */
 #include "atomics/future_state.h"
@@ -55,17 +55,17 @@ static void settle(enum outcome outcome)
 {
     endings++;
     future->outcome = outcome;
-    uint64_t word = state_finish(&future->state, 0, 0);
+    uint64_t word = state_finish(&future->state, 0);
     CHECK(!(word & STATE_CANCELLED) == !cancel_won);
     if (word & STATE_AWAITED)
         parker_unpark(&waiter);
     if (!state_has_aftermath(word))
         return;
-    if (word & STATE_LISTENED)
+    if (word & STATE_VISITED)
         notices += future->listener;
     if (state_is_unreferenced(word))
         clean_up();
-    free_if_unused(state_subtract(&future->state, STATE_HOLD));
+    free_if_unused(state_subtract(&future->state, STATE_PIN));
 }
 
 static void work(unsigned self)
@@ -117,7 +117,7 @@ static void listen(unsigned self)
     (void)self;
     future->listener = listeners = 1;
     state_add(&future->state, STATE_REFERENCE);
-    uint64_t word = state_flag(&future->state, STATE_LISTENED);
+    uint64_t word = state_flag(&future->state, STATE_VISITED);
     if (state_phase(word) == PHASE_DONE) {
         check_outcome(word);
         notices++;
@@ -126,19 +126,19 @@ static void listen(unsigned self)
     release();
 }
 
-/* As a timer or the last prerequisite does. It has a hold, which it keeps until the end. */
+/* As a timer or the last prerequisite does. It has a pin, which it keeps until the end. */
 static void let_go(unsigned self)
 {
     uint64_t before = 0;
-    if (state_move(&future->state, PHASE_HELD, PHASE_PASSING, 0, &before)) {
-        if (state_move(&future->state, PHASE_PASSING, PHASE_QUEUED, 0, &before))
+    if (state_move(&future->state, PHASE_HELD, PHASE_MOVING, 0, &before)) {
+        if (state_move(&future->state, PHASE_MOVING, PHASE_QUEUED, STATE_SLOTTED, &before))
             work(self);
         else
             settle(NEVER_STARTED);
     } else if (state_phase(before) == PHASE_DONE) {
         check_outcome(before);
     }
-    free_if_unused(state_subtract(&future->state, STATE_HOLD));
+    free_if_unused(state_subtract(&future->state, STATE_PIN));
 }
 
 static void finish(void)
@@ -158,7 +158,7 @@ static void begin_queued_and_shared(void)
 
 static void begin_held(void)
 {
-    begin(PHASE_HELD | STATE_HOLD | 2 * STATE_REFERENCE);
+    begin(PHASE_HELD | STATE_PIN | 2 * STATE_REFERENCE);
 }
 
 MODEL(future_cancel_against_finish, .before = begin_queued, .threads = {work, cancel},

@@ -1,4 +1,5 @@
 #include "lanes.h"
+#include "sched/front.h"
 
 SHARED struct lane lane;
 SHARED struct pages *garbage;
@@ -62,3 +63,65 @@ static void claim_and_trim(unsigned self)
 }
 
 MODEL(lane_mixed, .threads = {produce, claim, claim_and_trim}, .after = finish)
+
+/* ---- A thread exits, and the next takes its lane over ---- */
+
+static void push_one(void)
+{
+    push_to_lane(&lane, 0);
+}
+
+static void strip_and_push(unsigned self)
+{
+    (void)self;
+    run_from_lane(&lane, 1, NULL);
+    bool is_stripped = lane_is_empty(&lane) && lane_strip(&lane, &garbage);
+    SOMETIMES(is_stripped);
+    discard_slots(garbage, offsetof(struct lane_block, slot));
+    push_to_lane(&lane, 1);
+}
+
+MODEL(lane_strip_against_claim, .before = push_one, .threads = {strip_and_push, claim_twice},
+      .after = finish, .preemptions = 2)
+
+/* ---- Compaction moves the first task to the lane's front ---- */
+
+SHARED struct front front;
+SHARED struct slot moved;
+SHARED unsigned has_moved;
+
+static void push_two(void)
+{
+    push_one();
+    push_to_lane(&lane, 1);
+}
+
+static void compact(unsigned self)
+{
+    (void)self;
+    front_lock(&front);
+    front_open(&front);
+    has_moved = lane_claim(&lane, &moved, 1, NULL, NULL);
+    front_unlock(&front);
+}
+
+static void take_past_front(unsigned self)
+{
+    (void)self;
+    struct slot slot;
+    for (int i = 0; i < 2 && lane_claim(&lane, &slot, 1, front_lets_pass, &front); i++) {
+        unsigned number = run_task(slot_read(&slot));
+        CHECK(number == 0 || has_run(0));
+    }
+}
+
+static void run_moved_and_finish(void)
+{
+    SOMETIMES(has_moved && has_run(0));
+    if (has_moved)
+        run_task(slot_read(&moved));
+    finish();
+}
+
+MODEL(lane_front_keeps_the_order, .before = push_two, .threads = {compact, take_past_front},
+      .after = run_moved_and_finish, .preemptions = 3)

@@ -6,7 +6,7 @@ add_languages('cpp', native: false)
 model_args = ['-DFILCH_ATOMICS_HEADER="operations.h"']
 models = executable('models',
   'checker.cpp', 'main.cpp',
-  'batch.c', 'ctl.c', 'deque.c', 'fence.c', 'fifo.c', 'forks.c', 'future.c', 'gate.c', 'lane.c',
+  'admission.c', 'batch.c', 'ctl.c', 'deque.c', 'fence.c', 'fifo.c', 'forks.c', 'future.c', 'lane.c',
   'park.c', 'parts.c', 'capacity.c', 'tasks.c', 'timer.c',
   # Compiled for ThreadSanitizer and linked without it: checker.cpp supplies the hooks.
   c_args: model_args + ['-fsanitize=thread']

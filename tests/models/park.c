@@ -1,5 +1,5 @@
 /*
- * Park against submit, by the steps of runtime/pool/get_task.c and signal.c. There are as many
+ * Park against submit, by the steps of runtime/pool/search.c and signal.c. There are as many
  * tasks as workers and each waits for all to start, so any lost wake-up is a deadlock.
  */
 #include "atomics/batch.h"

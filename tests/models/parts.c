@@ -76,3 +76,30 @@ static void destroy_table(void)
 
 MODEL(table_set_against_get, .threads = {set_entries, get_entries}, .after = destroy_table,
       .preemptions = EXHAUSTIVE)
+
+static void set_two_entries(void)
+{
+    for (unsigned i = 0; i < 2; i++)
+        table_set(&table, i, &entries[i]);
+}
+
+static void remove_first_and_add(unsigned self)
+{
+    (void)self;
+    table_remove(&table, 0);
+    CHECK(table_reserve(&table, 1));
+    table_set(&table, 1, &entries[0]);
+}
+
+static void walk_downwards(unsigned self)
+{
+    (void)self;
+    bool has_met = false;
+    for (unsigned i = table_extent(&table); i-- > 0;)
+        has_met |= table_get(&table, i) == &entries[1];
+    CHECK(has_met);
+}
+
+MODEL(table_remove_against_walk, .before = set_two_entries,
+      .threads = {remove_first_and_add, walk_downwards}, .after = destroy_table,
+      .preemptions = EXHAUSTIVE)

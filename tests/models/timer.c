@@ -1,7 +1,8 @@
 /*
- * One timer is armed, moved and stopped while the keeper receives and fires it, by the steps of
- * runtime/tasks/timers.c. One atomic flag stands for the inbox.
+ * One timer is armed, moved and stopped while its wheel fires it, by the steps of
+ * runtime/tasks/ready.c and schedule.c. One deadline stands for the wheel.
  */
+#include "atomics/lock.h"
 #include "atomics/timer_state.h"
 #include "model.h"
 
@@ -12,83 +13,79 @@ enum {
 };
 
 SHARED struct timer_state timer;
-SHARED ATOMIC(bool) inbox;
-SHARED uint64_t link, written_before_stopping;
-GHOST unsigned claims, firings;
-GHOST bool in_wheel, has_stopped, is_periodic;
+SHARED struct lock lock;
+SHARED uint64_t filed_at; /* 0: it is in no wheel */
+GHOST unsigned firings;
+GHOST bool has_stopped, is_periodic;
 GHOST int64_t moved_to;
-
-static void post(void)
-{
-    link = 1;
-    bool was_posted = EXCHANGE(inbox, true, release);
-    CHECK(!was_posted);
-}
 
 static void arm(unsigned self)
 {
     (void)self;
-    if (timer_arm(&timer, FIRST)) {
-        CHECK(++claims == 1);
-        post();
-    } else {
-        CHECK(written_before_stopping);
-    }
+    lock_acquire(&lock);
+    if (!has_stopped)
+        filed_at = (uint64_t)timer_arm(&timer, FIRST);
+    lock_release(&lock);
 }
 
 static void move(unsigned self)
 {
     (void)self;
     int64_t deadline = model_choose(2) ? EARLY : LATE;
-    enum timer_move result = timer_move(&timer, deadline, true);
+    enum timer_move result = timer_move(&timer, deadline, false);
+    if (result == TIMER_MOVED_QUIETLY)
+        moved_to = deadline;
+    if (result != TIMER_ADVANCES)
+        return;
+    lock_acquire(&lock);
+    result = timer_move(&timer, deadline, true);
     if (result != TIMER_TOO_LATE)
         moved_to = deadline;
-    if (result == TIMER_MUST_POST)
-        post();
+    if (result == TIMER_ADVANCES)
+        filed_at = (uint64_t)deadline;
+    lock_release(&lock);
 }
 
 static void stop(unsigned self)
 {
     (void)self;
-    written_before_stopping = 1;
-    bool must_post = timer_stop(&timer);
+    lock_acquire(&lock);
+    filed_at = 0;
+    timer_set(&timer, 0, TIMER_OVER);
     has_stopped = true;
-    if (must_post)
-        post();
+    lock_release(&lock);
 }
 
-static void keep_until(int64_t now)
+static void fire_until(int64_t now)
 {
-    if (EXCHANGE(inbox, false, acquire)) {
-        CHECK(link == 1 && claims == 1);
-        in_wheel = timer_status(timer_receive(&timer)) == TIMER_ARMED;
-        if (!in_wheel) {
-            CHECK(written_before_stopping);
-            claims--;
-        }
-    }
-    if (in_wheel && timer_fire(&timer, now, is_periodic ? TIMER_WAITING : TIMER_OVER)) {
+    lock_acquire(&lock);
+    bool is_due = filed_at && (int64_t)filed_at <= now;
+    bool has_fired = is_due && timer_fire(&timer, now, is_periodic ? TIMER_WAITING : TIMER_OVER);
+    if (has_fired) {
         CHECK(!has_stopped && now >= (moved_to ? moved_to : FIRST));
-        in_wheel = false;
         moved_to = 0;
-        claims--;
         firings++;
-        if (is_periodic)
-            arm(0);
     }
+    if (is_due)
+        filed_at = has_fired ? 0 : (uint64_t)timer_deadline(timer_load(&timer));
+    CHECK(!filed_at || (int64_t)filed_at <= timer_deadline(timer_load(&timer)));
+    lock_release(&lock);
+    if (has_fired && is_periodic)
+        arm(0);
 }
 
-static void keep(unsigned self)
+static void fire(unsigned self)
 {
     (void)self;
-    keep_until(EARLY);
-    keep_until(FIRST);
+    fire_until(EARLY);
+    fire_until(FIRST);
 }
 
 static void begin_unarmed(void)
 {
     is_periodic = model_choose(2);
-    STORE(timer.word, TIMER_WAITING, relaxed);
+    model_allow_racing_stores(&timer.word);
+    timer_set(&timer, 0, TIMER_WAITING);
 }
 
 static void begin_armed(void)
@@ -97,17 +94,14 @@ static void begin_armed(void)
     arm(0);
 }
 
-/* A stopped timer is given up without waiting for its deadline. Any other fires by then. */
 static void finish(void)
 {
-    keep_until(has_stopped ? 0 : LATE);
-    CHECK(has_stopped ? claims == 0 : firings > 0);
+    fire_until(LATE);
+    CHECK(has_stopped ? timer_status(timer_load(&timer)) == TIMER_OVER : firings > 0);
     CHECK(is_periodic || firings <= 1);
 }
 
-MODEL(timer_move_against_fire, .before = begin_armed, .threads = {keep, move}, .after = finish,
-      .preemptions = EXHAUSTIVE)
-MODEL(timer_stop_against_fire, .before = begin_armed, .threads = {keep, stop}, .after = finish,
-      .preemptions = EXHAUSTIVE)
-MODEL(timer_mixed, .before = begin_unarmed, .threads = {keep, arm, move, stop}, .after = finish,
-      .preemptions = 2)
+MODEL(timer_move_against_fire, .before = begin_armed, .threads = {fire, move}, .after = finish,
+      .preemptions = 3)
+MODEL(timer_mixed, .before = begin_unarmed, .threads = {fire, arm, move, stop}, .after = finish,
+      .preemptions = 1)

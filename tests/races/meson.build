@@ -1,1 +1,1 @@
-suites += {'races': {'sources': files('races.c')}}
+suites += {'races': {'sources': files('features.c', 'races.c')}}

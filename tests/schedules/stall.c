@@ -2,13 +2,13 @@
  * Stalls one thread at each atomic step in turn, and sees whether another thread's calls return and
  * its tasks run. A step counts as new for each step that it can follow.
  */
-#include "pool/pool.h"
+#include "pool/record.h"
+#include "sched/take.h"
 #include "schedules/step.h"
 #include "support/kit.h"
 
 #include <criterion/criterion.h>
 #include <sched.h>
-#include <string.h>
 
 TestSuite(stall, .timeout = KIT_TIMEOUT);
 
@@ -37,7 +37,6 @@ static atomic_bool is_over;
 /* ---- Stalling ---- */
 
 static _Atomic(uintptr_t) seen[MOST_STEPS];
-static const char *only_in;
 static atomic_bool is_armed;
 static const char *_Atomic stalled_at, *_Atomic stalled_in;
 static kit_latch resumptions;
@@ -58,11 +57,9 @@ static void stall_if_new(const char *place, const char *function, bool is_after)
         return;
     uintptr_t name = previous * 1000003 + (uintptr_t)place;
     previous = (uintptr_t)place;
-    if (!is_armed || (only_in ? strcmp(function, only_in) != 0 : *entry_for(name) != 0) ||
-        !atomic_exchange(&is_armed, false))
+    if (!is_armed || *entry_for(name) != 0 || !atomic_exchange(&is_armed, false))
         return;
-    if (!only_in)
-        *entry_for(name) = name;
+    *entry_for(name) = name;
     unsigned resumed = kit_arrivals(&resumptions);
     stalled_in = function;
     stalled_at = place;
@@ -73,9 +70,9 @@ static void stall_if_new(const char *place, const char *function, bool is_after)
 static atomic_bool keeps_workers_awake;
 __typeof__(filch_sched_has_work) __real_filch_sched_has_work, __wrap_filch_sched_has_work;
 
-bool __wrap_filch_sched_has_work(struct sched *sched, struct seat *seat)
+bool __wrap_filch_sched_has_work(struct sched *sched, struct context *context)
 {
-    bool has_work = __real_filch_sched_has_work(sched, seat);
+    bool has_work = __real_filch_sched_has_work(sched, context);
     if (has_work || !keeps_workers_awake)
         return has_work;
     sched_yield();
@@ -118,9 +115,9 @@ static bool probe_is_done(void)
     return probe.rounds == kit_arrivals(&probes_wanted);
 }
 
-/* Returns at how many steps the probe was held up. That fails the test unless is_excused(). */
-static unsigned stall_everywhere(filch_config config, void (*round)(struct client *client),
-                                 bool (*is_excused)(void))
+/* A step at which the probe is held up fails the test, unless is_excused(). */
+static void stall_everywhere(filch_config config, void (*round)(struct client *client),
+                             bool (*is_excused)(void))
 {
     is_exempt = true;
     step_set_handler(stall_if_new);
@@ -138,7 +135,7 @@ static unsigned stall_everywhere(filch_config config, void (*round)(struct clien
     KIT_AWAIT(load.rounds > 0);
 
     unsigned steps = 0, held_up = 0;
-    while (!(only_in && held_up > 0)) {
+    for (;;) {
         unsigned enough = load.rounds + kit_scale(QUIET_ROUNDS);
         is_armed = true;
         for (unsigned rounds; !stalled_at && (rounds = load.rounds) < enough;)
@@ -170,8 +167,7 @@ static unsigned stall_everywhere(filch_config config, void (*round)(struct clien
     kit_join(loader);
     kit_join(prober);
     cr_log_info("%u steps, of which %u hold others up", steps, held_up);
-    cr_assert_gt(steps, only_in ? 0 : 20);
-    return held_up;
+    cr_assert_gt(steps, 20);
 }
 
 static void end_pool(void)
@@ -288,82 +284,5 @@ Test(stall, sleeping_workers_wait_only_for_a_searcher_or_its_waker)
 {
     stall_everywhere((filch_config){.spin = FILCH_NO_SPIN}, execute_round,
                      somebody_is_to_wake_the_sleepers);
-    end_pool();
-}
-
-/* ---- Locks: their holder does hold others up, and nothing is lost when it goes on ---- */
-
-static bool always(void)
-{
-    return true;
-}
-
-static void expect_lock(filch_config config, void (*round)(struct client *client))
-{
-    only_in = "lock_release";
-    cr_assert_gt(stall_everywhere(config, round, always), 0);
-}
-
-static filch_group *group;
-
-static void group_round(struct client *client)
-{
-    if (!group)
-        must(filch_group_create(pool, 0, &group));
-    must(filch_group_execute(group, kit_arrive, &client->ran));
-    client->due++;
-}
-
-Test(stall, a_group_has_locks)
-{
-    expect_lock((filch_config){AWAKE}, group_round);
-    cr_assert_eq(filch_group_destroy(group), FILCH_OK);
-    end_pool();
-}
-
-static filch_completions *completions;
-
-static void take_round(struct client *client)
-{
-    (void)client;
-    filch_future *future;
-    if (!completions)
-        must(filch_completions_create(&completions));
-    must(filch_completions_take(completions, 0, &future) != FILCH_ETIMEDOUT);
-}
-
-Test(stall, the_takers_of_a_completion_queue_share_a_lock)
-{
-    expect_lock((filch_config){0}, take_round);
-    filch_completions_destroy(completions);
-    end_pool();
-}
-
-static void timer_round(struct client *client)
-{
-    must(filch_schedule(pool, call, &client->ran, 1, NULL));
-    client->due++;
-}
-
-Test(stall, timers_wait_for_their_keeper)
-{
-    expect_lock((filch_config){AWAKE}, timer_round);
-    end_pool();
-}
-
-static filch_future *distant;
-
-static void wait_round(struct client *client)
-{
-    if (!distant)
-        must(filch_schedule(pool, call, &client->ran, FILCH_SEC(1000), &distant));
-    must(filch_future_get(distant, FILCH_US(200), NULL) != FILCH_ETIMEDOUT);
-}
-
-Test(stall, sleepers_on_one_address_share_a_lock)
-{
-    expect_lock((filch_config){.spin = FILCH_NO_SPIN}, wait_round);
-    cr_assert_eq(filch_future_cancel(distant, false), FILCH_CANCEL_REMOVED);
-    filch_future_release(distant);
     end_pool();
 }

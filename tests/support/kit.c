@@ -109,6 +109,23 @@ void kit_open(kit_gate *gate)
     kit_arrive(&gate->opened);
 }
 
+static void keep_watch(void *watchdog)
+{
+    kit_watchdog *self = watchdog;
+    kit_await_at(&self->is_over, 1, self->where);
+}
+
+void kit_watchdog_start(kit_watchdog *watchdog)
+{
+    watchdog->thread = kit_spawn(keep_watch, watchdog);
+}
+
+void kit_watchdog_stop(kit_watchdog *watchdog)
+{
+    kit_arrive(&watchdog->is_over);
+    kit_join(watchdog->thread);
+}
+
 static uint64_t seed;
 
 static void choose_seed(void)

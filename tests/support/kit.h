@@ -72,6 +72,24 @@ void kit_pass(void *gate);
 int kit_pass_call(void *gate, void **value);
 void kit_open(kit_gate *gate);
 
+/* ---- A watchdog holds a statement that has no timeout of its own to KIT_PATIENCE. ---- */
+
+typedef struct kit_watchdog {
+    const char *where;
+    kit_latch is_over;
+    pthread_t thread;
+} kit_watchdog;
+
+#define KIT_IN_TIME(...)                                                                           \
+    do {                                                                                           \
+        kit_watchdog kit_dog = {.where = KIT_HERE ": the end of " #__VA_ARGS__};                   \
+        kit_watchdog_start(&kit_dog);                                                              \
+        __VA_ARGS__;                                                                               \
+        kit_watchdog_stop(&kit_dog);                                                               \
+    } while (0)
+void kit_watchdog_start(kit_watchdog *watchdog);
+void kit_watchdog_stop(kit_watchdog *watchdog);
+
 /* ---- Random numbers ---- */
 
 typedef struct kit_rng {

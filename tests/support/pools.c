@@ -54,6 +54,17 @@ filch_config config_of(filch_pool *pool)
     return config;
 }
 
+unsigned waiting_workers(filch_pool *pool)
+{
+    filch_worker_info workers[64];
+    size_t count;
+    unsigned waiting = 0;
+    OK(filch_pool_snapshot(pool, workers, KIT_LENGTH(workers), &count));
+    for (size_t i = 0; i < count && i < KIT_LENGTH(workers); i++)
+        waiting += workers[i].waiting != FILCH_WAITING_UNKNOWN;
+    return waiting;
+}
+
 void occupy(filch_pool *pool, kit_gate *gate, unsigned count)
 {
     unsigned before = kit_arrivals(&gate->entered);

@@ -17,6 +17,8 @@ filch_group *create_group(filch_pool *pool, unsigned max_running);
 filch_completions *create_completions(void);
 filch_stats stats_of(filch_pool *pool);
 filch_config config_of(filch_pool *pool);
+/* How many of the first 64 workers are blocked in a wait that filch knows of. */
+unsigned waiting_workers(filch_pool *pool);
 
 /* Returns once count more workers are held by the gate. */
 void occupy(filch_pool *pool, kit_gate *gate, unsigned count);

@@ -11,6 +11,10 @@
 /* Submits the fields of a filch_task, and returns its future. */
 #define SUBMIT(pool, ...) submit_task(pool, &(filch_task){__VA_ARGS__})
 filch_future *submit_task(filch_pool *pool, const filch_task *task);
+/* The same with no future, so that the cleanup runs as soon as the task is over. */
+#define DETACH(pool, ...) OK(filch_submit_task(pool, &(filch_task){__VA_ARGS__}, NULL))
+/* The fields for one prerequisite. */
+#define AFTER(future) .after = &(future), .after_count = 1
 #define JOIN(future) filch_future_join(future, NULL)
 filch_outcome outcome_of(filch_future *future);
 /* For a task that is not running. */

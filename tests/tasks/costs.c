@@ -45,9 +45,8 @@ TEST_BACKLOGS(costs, cancelled_tasks_behind_a_blocked_worker)
 
     OK(filch_submit(pool, echo, NULL, NULL));
     submit_and_cancel(pool, &(filch_task){.call = echo});
-    LE(kit_rss_growth() / MILLION, 159);
+    LE(kit_rss_growth(), SLACK);
     kit_open(&gate);
-    await_return(SLACK);
     OK(filch_pool_destroy(pool));
 }
 
@@ -58,10 +57,9 @@ Test(costs, cancelled_members_behind_a_blocked_worker)
     kit_gate gate = {0};
     occupy(pool, &gate, 1);
     submit_and_cancel(pool, &(filch_task){.call = echo, .group = group});
-    LE(kit_rss_growth() / MILLION, 159);
+    LE(kit_rss_growth(), SLACK);
     kit_open(&gate);
     OK(filch_group_destroy(group));
-    await_return(SLACK);
     OK(filch_pool_destroy(pool));
 }
 

@@ -2,8 +2,6 @@
 
 TestSuite(dependencies, .timeout = KIT_TIMEOUT);
 
-#define AFTER(future) .after = &(future), .after_count = 1
-
 TEST_QUEUES(dependencies, a_task_waits_for_all_and_holds_no_worker)
 {
     filch_pool *pool = POOL(.queue = queue, .core_workers = 1), *other = roomy_pool(queue, 2);

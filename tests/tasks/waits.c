@@ -181,7 +181,8 @@ static int descend(void *levels_left, void **value)
     return status == FILCH_EFAILED ? below.error : (int)status;
 }
 
-#define SMALL_STACK ((size_t)1 << 20)
+/* A sanitizer's thread-local storage takes most of a mebibyte. */
+#define SMALL_STACK ((size_t)(KIT_SANITIZED ? 2 : 1) << 20)
 
 TEST_BACKLOGS(waits, a_long_chain_goes_on_in_spares)
 {

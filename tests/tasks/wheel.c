@@ -130,7 +130,7 @@ static void step(struct model *model, kit_rng *rng, unsigned bits)
     } else if (!entry->pending) {
         add(model, entry, random_deadline(model, rng, bits));
     } else if (choice <= 2) {
-        wheel_remove(&entry->timer);
+        list_remove(&entry->timer.job.link);
         erase_sorted(model, entry);
     } else if (choice == 3 && entry->due < 30 * YEAR) {
         push_back(model, entry, span(rng, bits));

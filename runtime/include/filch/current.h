@@ -26,7 +26,8 @@ filch_pool *filch_current_pool(void);
 /**
  * @brief Get the running task's own future
  *
- * It lets a periodic task cancel or reschedule itself.
+ * It lets a periodic task cancel or reschedule itself. The task's join sides and loop ranges get
+ * the same on any thread.
  *
  * @return The future, or NULL in a plain task and outside any task. It is borrowed until the task
  * returns: do not release or join it without filch_future_retain().
@@ -47,8 +48,9 @@ int filch_worker_index(void);
  * @brief Ask whether the running task should stop
  *
  * The flag is set by filch_pool_shutdown_now(), an interrupting cancel, a cancelled group, or the
- * task's timeout. It belongs to this one task and stays set; it never reaches the worker's next
- * task. No signal is sent, so system calls go on: see filch_sleep() and filch_interrupt_fd().
+ * task's timeout. It stays set, and is shared by the task's join sides, loops and reductions on any
+ * thread. It cancels the tasks of its invoke calls, but reaches no other task. No signal is sent,
+ * so system calls go on: see filch_sleep() and filch_interrupt_fd().
  *
  * @return true once interrupted. Always false outside a task.
  */

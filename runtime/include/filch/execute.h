@@ -24,8 +24,8 @@ FILCH_BEGIN_DECLS
  * On success the task runs exactly once, or is dropped with notice. What the caller wrote before
  * is visible to it, and the caller keeps arg valid until then. On an error nothing is called.
  *
- * A task may end its thread with pthread_exit(), if it is its worker's outermost task and is
- * outside any join or loop. It then counts as failed, and the worker is replaced.
+ * A task may end its thread with pthread_exit(), outside its own joins and loops. It then counts as
+ * failed, and the worker is replaced.
  *
  * @retval FILCH_OK accepted, or dealt with by the rejection policy
  * @retval FILCH_EINVAL pool or run is NULL

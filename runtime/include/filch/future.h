@@ -49,7 +49,8 @@ filch_status filch_future_join(filch_future *future, filch_outcome *outcome);
  *
  * Timed, interruptible and repeatable, from any number of threads. Running out of time does not
  * cancel the task, and a future that is done never reads timed out or interrupted. With
- * FILCH_FOREVER a worker may run the task, as in filch_future_join(). outcome may be NULL.
+ * FILCH_FOREVER a worker may run the task, as in filch_future_join(); but a caller that has a
+ * timeout of its own leaves it to a spare if one can be had. outcome may be NULL.
  *
  * @return FILCH_ETIMEDOUT if timeout passed first; FILCH_EINTR if the caller is a task and was
  * interrupted; otherwise as filch_future_join().
@@ -92,7 +93,8 @@ filch_cancel filch_future_cancel(filch_future *future, bool interrupt);
  *
  * Pushing it back, as an idle time-out does on every message, is cheap.
  *
- * @return true if it was moved; false if a one-shot is already due, or the task is over.
+ * @return true if it was moved; false if a one-shot is already due, or the task is over. A
+ * periodic run that is queued is moved too.
  */
 bool filch_future_reschedule(filch_future *future, int64_t delay);
 

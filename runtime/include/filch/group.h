@@ -119,7 +119,7 @@ filch_status filch_group_destroy(filch_group *group);
  *
  * filch_group_destroy() for event loops. Members are not cancelled, and from now on only they may
  * use the group. done(arg), unless done is NULL, is called once after the last member's cleanup: on
- * the thread that ends that member, or inside this call if none is left.
+ * the thread that runs that cleanup, or inside this call if none is left.
  */
 void filch_group_release(filch_group *group, filch_run_fn *done, void *arg);
 

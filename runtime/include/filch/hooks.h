@@ -59,7 +59,7 @@ typedef struct filch_hooks {
     /**
      * For FILCH_REJECT_CUSTOM, on the submitting thread. Either call run(arg) or pass it to another
      * filch pool, and return FILCH_OK; or return the error for the submitter. For a task with a
-     * future, run and arg are opaque stand-ins.
+     * future, run and arg are opaque.
      */
     filch_status (*reject)(void *ctx, filch_run_fn *run, void *arg);
     /** Once, when no worker or task is left, before the pool reads FILCH_TERMINATED. */

@@ -23,10 +23,11 @@ FILCH_BEGIN_DECLS
  * levels of nesting.
  *
  * The two are not submitted tasks: no hooks, counts, capacity or notices apply. While it waits, the
- * caller runs only work that descends from this join, so it may hold a lock across the call.
+ * caller runs only work that descends from this join, so it may hold a lock across the call. Both
+ * sides share the calling task's filch_interrupted(), and still run.
  *
  * @note One side must never block on the other, for both may run on one thread. Neither may end its
- * thread or jump out.
+ * thread or jump out. If a task that one runs in a wait does, the caller's thread ends too.
  */
 void filch_join(filch_pool *pool, filch_run_fn *a, void *a_arg, filch_run_fn *b, void *b_arg);
 

@@ -31,8 +31,8 @@ typedef struct filch_task {
     void *arg;
     /**
      * Given an accepted task's arg exactly once, whatever its fate: when the task is over and the
-     * last reference to its future is gone, on the thread that brings this about. So arg is valid
-     * while a future is held. It may call filch.
+     * last reference to its future is gone, on the thread that brings this about, or after a
+     * timeout on one of the pool's. So arg is valid while a future is held. It may call filch.
      */
     filch_run_fn *cleanup;
     /** For hooks, snapshots and traces. Not copied: keep it valid until the task is over. */
@@ -70,7 +70,7 @@ typedef struct filch_task {
  * start, which the caller gives up with filch_future_join() or filch_future_release(). An accepted
  * task's future always settles. On an error nothing is called, not even cleanup.
  *
- * A task passes the gates that it names in this order: after, delay, group, queue. Admission is
+ * A task waits for what it names in this order: after, delay, group, queue. Admission is
  * decided once, in this call. A dependent, delayed or periodic task takes no queue capacity, even
  * once due, and is never rejected or evicted for want of room; if it then finds no thread, it stays
  * queued and the pool retries. A task held by its group does take capacity; a saturated pool never
@@ -84,7 +84,7 @@ typedef struct filch_task {
  * @retval FILCH_EFULL the pool or the group is saturated
  * @retval FILCH_ESHUTDOWN the pool takes no more work
  * @retval FILCH_ECANCELED the group is cancelled
- * @retval FILCH_EFORKED the pool was inherited through fork()
+ * @retval FILCH_EFORKED the pool or the completion queue was inherited through fork()
  */
 filch_status filch_submit_task(filch_pool *pool, const filch_task *task, filch_future **future);
 

@@ -1,0 +1,75 @@
+/* What the calling thread is to the library, and what it is running. */
+#ifndef FILCH_POOL_HERE_H
+#define FILCH_POOL_HERE_H
+
+#include "atomics/future_state.h"
+#include "base/spin.h"
+#include "pool/record.h"
+
+/* What can interrupt a task. Its forks share it, on whichever thread they run. */
+struct scope {
+    filch_pool *pool;            /* whose stopping does; or NULL */
+    struct future_state *future; /* the task's own; or NULL */
+    /* For a plain member, its group's count of cancels, and what that was at its start. */
+    ATOMIC(uint64_t) * cancels;
+    ATOMIC(uint64_t) cancels_at_start;
+};
+
+/* Frames nest when a waiter runs a task, a joiner runs a fork, or a call runs a callback. */
+struct frame {
+    struct frame *outer;
+    struct frame *origin;  /* for a stolen fork, the frame that waits for it */
+    struct worker *worker; /* NULL if no hooks or counts apply */
+    filch_pool *pool;      /* which cannot fall idle while this lasts; or NULL */
+    filch_group *group;    /* likewise */
+    struct scope *scope;   /* NULL for a callback */
+    struct scope own_scope;
+    struct job *job;   /* the task's own, while its function runs; or NULL */
+    struct job *slice; /* the job that runs it as one of several; or NULL */
+    size_t slice_runs; /* that job's to use */
+    unsigned depth;    /* the tasks that its worker was running already */
+    bool has_permit;   /* on a hand-off pool, until the task ends */
+    /* One of the following needs seeing to when the task ends. */
+    bool needs_cleanup;
+    bool is_observed;
+    unsigned blocks;
+    struct interrupt_event *interrupt_event;
+    filch_task_info task; /* if observed */
+    int64_t traced_since; /* likewise; 0 if no trace was on */
+    /* For the worker's activity. */
+    const char *name;
+    int64_t named_since;
+    const struct frame *outer_named;
+    uintptr_t outer_function;
+    const struct job *outer_job;
+};
+
+struct here {
+    filch_pool *pool;      /* where it counts as a worker just now */
+    struct worker *worker; /* also in worker_stop */
+    struct frame *frame;
+    filch_pool *fork_pool; /* whose forks these are */
+    struct forks *forks;
+    struct calling *calling; /* ending.c */
+    struct undo *undo;       /* unwind.h */
+    struct spin_history spins;
+};
+
+extern _Thread_local struct here filch_here;
+
+/* NULL outside a task. */
+static inline struct scope *current_scope(void)
+{
+    return filch_here.frame ? filch_here.frame->scope : NULL;
+}
+
+/* The next frame that cannot end before this one does. It may be another thread's. */
+static inline struct frame *frame_below(const struct frame *frame)
+{
+    return frame->origin ? frame->origin : frame->outer;
+}
+
+/* Whether that pool or group waits for what the caller is running. */
+bool filch_is_inside(const void *pool_or_group);
+
+#endif

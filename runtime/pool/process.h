@@ -1,0 +1,25 @@
+/* The pools of this process: making and freeing them, and what fork() and a thread's end do. */
+#ifndef FILCH_POOL_PROCESS_H
+#define FILCH_POOL_PROCESS_H
+
+#include "filch.h"
+
+/* Rises in each child process. */
+extern uint8_t filch_fork_generation;
+
+/* False without memory. Before the first pool. */
+bool filch_process_prepare(void);
+void filch_pool_enlist(filch_pool *pool);
+/* Afterwards no ending thread, and no question, reaches it. */
+void filch_pool_withdraw(filch_pool *pool);
+bool filch_process_has_pools(void);
+/* The answer to a quick question about a pool that may be gone; false if it is. */
+bool filch_ask_pool(const filch_pool *pool, bool (*question)(filch_pool *pool, const void *arg),
+                    const void *arg);
+
+/* ---- create.c ---- */
+
+void filch_pool_free(filch_pool *pool);
+unsigned filch_pool_cpus(filch_pool *pool);
+
+#endif

@@ -1,0 +1,35 @@
+/* A pool's statistics, from its threads' counters. */
+#include "pool/worker.h"
+
+/* While tasks move, the counts are of different moments, and a difference may come out negative. */
+static uint64_t difference(uint64_t more, uint64_t fewer)
+{
+    return more > fewer ? more - fewer : 0;
+}
+
+void filch_pool_stats(filch_pool *pool, filch_stats *stats)
+{
+    if (!stats)
+        return;
+    *stats = (filch_stats){0};
+    if (!pool)
+        return;
+
+    uint64_t sums[COUNTS];
+    filch_contexts_sum(&pool->sched.contexts, COUNT_BIT(COUNTS) - COUNT_BIT(ACCEPTED), sums);
+    for (unsigned i = pool_worker_extent(pool); i-- > 0;)
+        stats->active += pool_worker(pool, i) && worker_depth(pool_worker(pool, i)) > 0;
+    stats->workers = ctl_load(&pool->ctl).workers;
+    /* Whoever starts a worker raises this a moment after the worker can be seen. */
+    stats->largest = LOAD(pool->workers.largest, relaxed);
+    stats->scheduled = difference(sums[HELD], sums[RELEASED]);
+    stats->accepted = difference(sums[ACCEPTED], sums[REVOKED]);
+    stats->queued = difference(stats->accepted + sums[REPEATED],
+                               sums[STARTED] + sums[DROPPED] + sums[LAPSED] + stats->scheduled);
+    stats->completed = sums[COMPLETED];
+    stats->failed = sums[FAILED];
+    stats->dropped = sums[DROPPED];
+    stats->rejected = sums[REJECTED];
+    stats->steals = sums[STEALS];
+    stats->parks = sums[PARKS];
+}

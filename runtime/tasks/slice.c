@@ -1,0 +1,426 @@
+/* Tokens, and the slices in which workers run a group's members. */
+#include "base/minmax.h"
+#include "pool/run.h"
+#include "sched/take.h"
+#include "tasks/group.h"
+
+static filch_group *group_of(struct job *token)
+{
+    return CONTAINER_OF(token, filch_group, token);
+}
+
+/* ---- Tokens. All of this is under `joining`. ---- */
+
+static void list_token(filch_group *group, enum job_list list)
+{
+    struct queue_set *queues = &group->pool->sched.queues;
+    lock_acquire(&queues->lists_lock);
+    group->pins += filch_queues_list(queues, &group->token, list);
+    lock_release(&queues->lists_lock);
+}
+
+static void use_up_token(filch_group *group, bool is_listed)
+{
+    ASSERT((is_listed ? group->pins : group->tokens) > 0);
+    --*(is_listed ? &group->pins : &group->tokens);
+}
+
+unsigned filch_group_offer(filch_group *group, struct context *context, enum placing placing)
+{
+    filch_pool *pool = group->pool;
+    size_t queued = group->slices < group->cap ? group_queued(group) : 0;
+    if (queued == 0)
+        return 0;
+
+    unsigned news = 0;
+    annotate_release(pool_submissions(pool));
+    for (size_t wanted = min_of(group_tokens_wanted(group), queued); group->tokens < wanted;
+         group->tokens++) {
+        news = NEW_TOKEN;
+        if (UNLIKELY(!sched_push(&pool->sched, context, job_task(&group->token, false), placing))) {
+            list_token(group, SPILLED);
+            break;
+        }
+    }
+    if (UNLIKELY(group->stand_ins || LOAD(group->ready_awaited, relaxed)) &&
+        filch_spares_possible(pool, ctl_load(&pool->ctl)) > 0) {
+        list_token(group, AWAITED);
+        news = NEW_TOKEN;
+    }
+    if (UNLIKELY(group->tells_work || group->tells_slice || group->tells_all)) {
+        news |= (group->tells_work ? FOR_WAITERS : 0) | (group->tells_slice ? FOR_ONE_HELPER : 0) |
+                (group->tells_all ? FOR_ALL_HELPERS : 0);
+        group->tells_work = group->tells_all = false;
+    }
+    return news;
+}
+
+void filch_group_tell(const filch_group *group, filch_pool *pool, unsigned news)
+{
+    if (news & FOR_WAITERS)
+        filch_wake_all(group);
+    if (news & FOR_ONE_HELPER)
+        filch_wake_first(group_slice_key(group));
+    if (news & FOR_ALL_HELPERS)
+        filch_wake_all(all_helpers_key(pool));
+}
+
+/* Releases `joining`. The group may be gone afterwards. */
+static void offer_and_unlock(filch_group *group, struct context *context, enum placing placing,
+                             struct ending *ending)
+{
+    filch_pool *pool = group->pool;
+    unsigned news = filch_group_offer(group, context, placing);
+    filch_group_unlock(group, ending);
+    if (news & NEW_TOKEN)
+        pool_announce(pool, context);
+    if (UNLIKELY(news > NEW_TOKEN))
+        filch_group_tell(group, pool, news);
+}
+
+/* ---- Taking a member ---- */
+
+struct taken {
+    struct task plain;
+    struct future_task *task; /* or NULL */
+    uint64_t word;
+};
+
+/* What a slice knows of the plain members to come. */
+struct feed {
+    struct distance distance;
+    uint32_t seen;
+};
+
+/* Under `taking`. The first member, if that has a future. */
+static struct member *first_with_future(filch_group *group)
+{
+    struct member *member =
+        group->ready.first ? CONTAINER_OF(group->ready.first, struct member, in_ready) : NULL;
+    return member && member->position <= LOAD(group->head.taken, relaxed) ? member : NULL;
+}
+
+/* Under `taking`. Its canceller, if it has one, is waiting for that lock. */
+static bool claim(struct member *member, struct taken *taken)
+{
+    filch_group_dequeue(member);
+    taken->task = member->task;
+    return filch_task_claim(member->task, 0, &taken->word);
+}
+
+static NOINLINE bool take_future(filch_group *group, struct taken *taken)
+{
+    for (struct member *member; (member = first_with_future(group));)
+        if (claim(member, taken))
+            return true;
+    return false;
+}
+
+/* Takes the oldest member, and notes in the scope which cancels come after that. */
+static ALWAYS_INLINE bool take(filch_group *group, struct frame *frame, struct taken *taken,
+                               struct feed *feed)
+{
+    if (UNLIKELY(feed->seen == 0))
+        distance_before_look(&feed->distance);
+    if (UNLIKELY(!lock_try(&group->taking))) {
+        /* Slices that meet here have tasks shorter than the passing of this line. */
+        distance_lost(&(struct distance){.losses = DISTANCE_MOST_LOSSES - 2});
+        lock_acquire(&group->taking);
+    }
+    if (UNLIKELY(group->ready.first) && take_future(group, taken)) {
+        lock_release(&group->taking);
+        return true;
+    }
+    struct task *next = queue_peek(&group->head);
+    if (UNLIKELY(feed->seen == 0))
+        distance_saw(&feed->distance, queue_seen(&group->head, DISTANCE_BACKLOG));
+    feed->seen = next ? group->head.seen_filled - group->head.index - 1 : 0;
+    if (next) {
+        taken->plain = *next;
+        taken->task = NULL;
+        queue_skip(&group->head);
+        /* Relaxed: the lock orders it. */
+        STORE(frame->own_scope.cancels_at_start, LOAD(group->cancels, relaxed), relaxed);
+    }
+    lock_release(&group->taking);
+    return next != NULL;
+}
+
+/* ---- Slices ---- */
+
+/* Under `joining`, which it releases. */
+static void begin_slice(filch_group *group, struct frame *frame)
+{
+    ASSERT(group->slices < group->cap && !frame->slice);
+    group->slices++;
+    frame->slice = &group->token;
+    frame->group = group;
+    frame->slice_runs = 0;
+    pool_open(group->pool);
+    if (group->cap == 1)
+        annotate_acquire(&group->slices);
+    offer_and_unlock(group, worker_context(frame->worker), ANYWHERE, NULL);
+}
+
+/*
+ * Plain members stay members until here, which spares each a visit to the joiners' line. `taken`
+ * of the members had no token of their own.
+ */
+static void end_slice(filch_group *group, struct frame *frame, size_t taken, struct ending *ending)
+{
+    filch_pool *pool = group->pool;
+    struct context *context = worker_context(frame->worker);
+    frame->slice = NULL;
+    frame->group = NULL;
+    annotate_release(&group->slices);
+    lock_acquire(&group->joining);
+    group->slices--;
+    group_add_members(group, -frame->slice_runs);
+    size_t stale = taken && group->tokens > group_queued(group) ? min_of(taken, group->tokens) : 0;
+    offer_and_unlock(group, context, AT_THE_BACK, ending);
+    if (stale > 0)
+        filch_pool_note_stale(pool, context, stale);
+    pool_close(pool);
+    ending_finish(ending);
+}
+
+static ALWAYS_INLINE void run_member(filch_group *group, struct frame *frame,
+                                     const struct taken *taken)
+{
+    worker_leave_search(frame->worker);
+    if (taken->task) {
+        filch_task_run(taken->task, taken->word, frame);
+        return;
+    }
+    group_offer_room(group);
+    frame->slice_runs++;
+    frame->own_scope.cancels = &group->cancels;
+    run_plain(frame->worker, frame, taken->plain, frame->pool->sched.queues.permit);
+    frame->own_scope.cancels = NULL;
+}
+
+static bool may_run_another(filch_pool *pool)
+{
+    struct ctl_view view = ctl_load(&pool->ctl);
+    return LIKELY(view.word & CTL_STEADY) ||
+           (view.state < STOP && view.workers <= with_spares(pool, view, view.max));
+}
+
+static void run_token(struct job *token, struct frame *frame, bool is_listed)
+{
+    filch_group *group = group_of(token);
+    filch_pool *pool = frame->pool;
+    /* Serial groups come in their thousands, and a pause for each would add up. */
+    struct feed feed = {.distance.respite = group->cap == 1 ? DISTANCE_RESPITE : 0};
+    struct taken taken;
+
+    lock_acquire(&group->joining);
+    use_up_token(group, is_listed);
+    if (group->slices == group->cap || !take(group, frame, &taken, &feed)) {
+        filch_group_unlock(group, NULL);
+        return;
+    }
+    begin_slice(group, frame);
+    do
+        run_member(group, frame, &taken);
+    while (frame->slice && pool->sched.queues.steals &&
+           !worker_is_due_a_tick(&frame->worker->queues) && may_run_another(pool) &&
+           take(group, frame, &taken, &feed));
+    if (LIKELY(frame->slice && pool_state(pool) != FORKED))
+        end_slice(group, frame, is_listed, &(struct ending){0});
+}
+
+static void abandon_slice(struct job *token, struct frame *frame)
+{
+    filch_group *group = group_of(token);
+    struct ending ending = {0};
+    /* A member with a future has reported itself. */
+    if (frame->own_scope.cancels) {
+        frame->own_scope.cancels = NULL;
+        lock_acquire(&group->joining);
+        if (LOAD(frame->own_scope.cancels_at_start, relaxed) == LOAD(group->cancels, relaxed))
+            filch_group_note_failure(
+                group, (filch_outcome){.status = FILCH_EFAILED, .error = THREAD_ENDED}, &ending);
+        lock_release(&group->joining);
+    }
+    end_slice(group, frame, 1, &ending);
+}
+
+/* ---- A token that leaves its queue in another way ---- */
+
+static void drop_token(struct job *token, struct ending *ending, bool is_listed)
+{
+    filch_group *group = group_of(token);
+    lock_acquire(&group->joining);
+    use_up_token(group, is_listed);
+    filch_group_drop_queued(group, ending);
+}
+
+/* The member that a token stands for is in the pool's queue, and so may be evicted. */
+static enum eviction evict_token(struct job *token, struct ending *ending)
+{
+    filch_group *group = group_of(token);
+    struct context *context = pool_any_context(group->pool);
+    lock_acquire(&group->joining);
+    use_up_token(group, false);
+    lock_acquire(&group->taking);
+    enum eviction result = NOTHING_TO_EVICT;
+    for (struct member *member;
+         result == NOTHING_TO_EVICT && (member = first_with_future(group));) {
+        if (!(task_word(member->task) & STATE_PERMIT)) {
+            result = NOT_EVICTABLE;
+            break;
+        }
+        filch_group_dequeue(member);
+        if (filch_task_cancel(member->task, 0, ending) == PHASE_QUEUED)
+            result = EVICTED;
+    }
+    bool is_plain = result == NOTHING_TO_EVICT && queue_peek(&group->head);
+    struct task plain = is_plain ? *queue_peek(&group->head) : (struct task){0};
+    if (is_plain)
+        queue_skip(&group->head);
+    lock_release(&group->taking);
+
+    if (result == NOT_EVICTABLE) {
+        list_token(group, SPILLED);
+        filch_group_unlock(group, NULL);
+        return result;
+    }
+    if (is_plain)
+        filch_group_note_failure(group, (filch_outcome){.status = FILCH_ECANCELED}, ending);
+    offer_and_unlock(group, context, AT_THE_BACK, NULL);
+    if (is_plain)
+        filch_group_drop_plain(group, plain, ending);
+    return is_plain ? EVICTED : result;
+}
+
+static bool discard_if_stale(struct job *token)
+{
+    filch_group *group = group_of(token);
+    lock_acquire(&group->joining);
+    bool is_stale = group->tokens > group_queued(group);
+    if (is_stale)
+        use_up_token(group, false);
+    filch_group_unlock(group, NULL);
+    return is_stale;
+}
+
+const struct job_ops filch_token_ops = {.run = run_token,
+                                        .drop = drop_token,
+                                        .evict = evict_token,
+                                        .discard_if_stale = discard_if_stale,
+                                        .abandon = abandon_slice};
+
+/* A full group has no token, so shutdown_now would not come across the members that it holds. */
+static void surface_if_stopped(struct job *entry, struct ending *ending)
+{
+    (void)ending;
+    filch_group *group = CONTAINER_OF(entry, filch_group, entry);
+    lock_acquire(&group->joining);
+    if (pool_state(group->pool) >= STOP && group_queued(group) > 0)
+        list_token(group, SPILLED);
+    lock_release(&group->joining);
+}
+
+const struct job_ops filch_group_entry_ops = {.sweep = surface_if_stopped};
+
+/* ---- Waiters' slices. Each begins under `joining`. ---- */
+
+struct own_slice {
+    filch_group *group;
+    struct member *member; /* the one that it waits for; or NULL for all */
+    const struct helper *helper;
+};
+
+/* The interruption that counts is the waiter's, whose frame is the one below. */
+static bool gives_up_below(const struct own_slice *slice, struct frame *frame)
+{
+    filch_here.frame = frame->outer;
+    bool gives_up = helper_gives_up(slice->helper);
+    filch_here.frame = frame;
+    return gives_up;
+}
+
+static void run_own_slice(void *arg, struct frame *frame)
+{
+    filch_group *group = ((struct own_slice *)arg)->group;
+    struct member *member = ((struct own_slice *)arg)->member;
+    struct taken taken;
+    struct feed feed = {0};
+    size_t count = 0;
+    begin_slice(group, frame);
+    if (member && group->cap > 1) {
+        lock_acquire(&group->taking);
+        count = list_is_linked(&member->in_ready) && claim(member, &taken);
+        lock_release(&group->taking);
+        if (count > 0)
+            run_member(group, frame, &taken);
+    } else {
+        for (; frame->slice && pool_state(frame->pool) < STOP && !gives_up_below(arg, frame) &&
+               (!member || state_phase(task_word(member->task)) == PHASE_QUEUED) &&
+               take(group, frame, &taken, &feed);
+             count++)
+            run_member(group, frame, &taken);
+    }
+    if (frame->slice)
+        end_slice(group, frame, count, &(struct ending){0});
+}
+
+enum help filch_group_help_queued(filch_group *group, struct helper *helper)
+{
+    bool drops = helper->action == CANCEL || pool_state(group->pool) >= STOP;
+    lock_acquire(&group->joining);
+    lock_acquire(&group->taking);
+    bool can_help = group->slices < group->cap && (queue_peek(&group->head) || group->ready.first);
+    lock_release(&group->taking);
+    group->tells_work |= helper->action == WATCH;
+
+    if (!can_help || helper->action <= WATCH) {
+        lock_release(&group->joining);
+    } else if (drops) {
+        struct ending ending = {0};
+        filch_group_drop_queued(group, &ending);
+        ending_finish(&ending);
+    } else {
+        filch_run_nested(filch_here.worker, run_own_slice,
+                         &(struct own_slice){group, NULL, helper});
+    }
+    return can_help ? CAN_HELP : CANNOT_HELP;
+}
+
+static unsigned slices_below(filch_group *group)
+{
+    unsigned count = 0;
+    for (struct frame *frame = filch_here.frame; frame; frame = frame_below(frame))
+        count += frame->slice == &group->token;
+    return count;
+}
+
+enum help filch_group_help_member(struct future_task *task, struct helper *helper)
+{
+    if (!filch_future_visit(&task->future))
+        return CANNOT_HELP;
+    struct member *member = task_part(task, PART_GROUP);
+    filch_group *group = member->group;
+    lock_acquire(&group->joining);
+    future_leave(&task->future);
+
+    uint64_t word = task_word(task);
+    enum phase phase = state_phase(word);
+    bool is_full = group->slices == group->cap;
+    enum help help = phase == PHASE_QUEUED && !is_full ? CAN_HELP : CANNOT_HELP;
+    if (is_full && phase < PHASE_RUNNING && !(word & STATE_CANCELLED) &&
+        slices_below(group) == group->cap)
+        help = WOULD_DEADLOCK;
+    if (is_full && phase == PHASE_QUEUED) {
+        helper->full_group = helper->full_group ? helper->full_group : group;
+        group->tells_slice |= helper->action == WATCH && helper->sleeps_on == group;
+        group->tells_all |= helper->action == WATCH && helper->sleeps_on != group;
+    }
+    if (help == CAN_HELP && helper->action == RUN)
+        filch_run_nested(filch_here.worker, run_own_slice,
+                         &(struct own_slice){group, member, helper});
+    else
+        lock_release(&group->joining);
+    return help;
+}
