@@ -37,7 +37,7 @@ static struct {
     OWN_LINE ATOMIC(int64_t) mapped, in_depot; /* objects */
     ATOMIC(int64_t) peak, peak_at; /* the most in use lately, and when use last came near that */
     ATOMIC(int64_t) trim_below;    /* in use: half of what the last trim had to leave */
-    ATOMIC(int64_t) trimmed_at;
+    ATOMIC(int64_t) fruitless_at;  /* the last trim, if that freed little */
     struct lock trimming;
 } census;
 
@@ -174,10 +174,13 @@ static void trim_now(void)
 {
     if (!lock_try(&census.trimming))
         return;
+    int64_t free_before = LOAD(census.in_depot, relaxed);
     for (unsigned size = 0; size < SLAB_SIZES; size++)
         unmap_free_pages(size);
+    bool is_fruitless =
+        free_before >= WORTH_TRIMMING && LOAD(census.in_depot, relaxed) > free_before / 4 * 3;
     STORE(census.trim_below, objects_in_use() / 2, relaxed);
-    STORE(census.trimmed_at, filch_clock_coarse(), relaxed);
+    STORE(census.fruitless_at, is_fruitless ? filch_clock_coarse() : 0, relaxed);
     lock_release(&census.trimming);
 }
 
@@ -213,7 +216,7 @@ bool filch_slab_trim(void)
     if (LOAD(census.in_depot, relaxed) < WORTH_TRIMMING || used > LOAD(census.trim_below, relaxed))
         return false;
     /* While use falls in no order, a trim frees no page until hardly any object is left. */
-    if (filch_clock_coarse() - LOAD(census.trimmed_at, relaxed) < BURST_TIME / 2 &&
+    if (filch_clock_coarse() - LOAD(census.fruitless_at, relaxed) < BURST_TIME / 2 &&
         used > mapped / SPARSE && used > WORTH_TRIMMING)
         return true;
     trim_now();

@@ -10,11 +10,23 @@ struct calling {
     struct deferred *current;
 };
 
+/* Between members, a slice must not hold up a callback that its group does not wait for. */
+static void end_slice_unless_for(struct deferred *callback, struct ending *ending)
+{
+    struct frame *frame = filch_here.frame;
+    if (!frame || !frame->slice || frame->job || frame->own_scope.cancels ||
+        callback->ops->holds_up(callback, frame->group))
+        return;
+    frame->slice->ops->abandon(frame->slice, frame, ending);
+    ending_settle(ending);
+}
+
 static void call_each(void *arg)
 {
     struct calling *calling = arg;
     filch_here.calling = calling;
     while (calling->current || (calling->current = ending_take_callback(calling->ending))) {
+        end_slice_unless_for(calling->current, calling->ending);
         calling->current->ops->run(calling->current, calling->ending);
         calling->current = NULL;
         ending_settle(calling->ending);
@@ -53,10 +65,6 @@ void filch_call_back(filch_pool *pool, filch_group *group, filch_run_fn *functio
 {
     if (filch_here.pool)
         worker_leave_search(filch_here.worker);
-    /* Between members, a slice must not hold up a callback that its group does not wait for. */
-    struct frame *below = filch_here.frame;
-    if (below && below->slice && below->group != group && !below->job && !below->own_scope.cancels)
-        below->slice->ops->abandon(below->slice, below);
     struct frame frame = {.pool = pool, .group = group};
     frame_push(&frame);
     if (pool)

@@ -65,12 +65,14 @@ void filch_abandon_frame(struct frame *frame)
     bool is_plain = worker && !frame->job && worker_depth(worker) > frame->depth;
     if (worker && worker_depth(worker) > frame->depth)
         finish_task(worker, frame, THREAD_ENDED);
+    struct ending ending = {0};
     if (frame->job)
-        frame->job->ops->abandon(frame->job, frame);
+        frame->job->ops->abandon(frame->job, frame, &ending);
     if (frame->slice)
-        frame->slice->ops->abandon(frame->slice, frame);
+        frame->slice->ops->abandon(frame->slice, frame, &ending);
     if (is_plain)
         count_closed_by_worker(worker_context(worker));
+    ending_finish(&ending);
 }
 
 /* ---- Inside another call ---- */

@@ -34,7 +34,7 @@ struct job_ops {
     /* Only if the slot will never start anything, and then returns true. Calls no user code. */
     bool (*discard_if_stale)(struct job *job);
     /* It is not to go on in this frame. A task that was running there has ended its thread. */
-    void (*abandon)(struct job *job, struct frame *frame);
+    void (*abandon)(struct job *job, struct frame *frame, struct ending *ending);
 
     /* ---- Submitted in the place of a plain task ---- */
 

@@ -54,7 +54,7 @@ static bool should_wake(void *arg, bool sleepy)
         if (waiter->last != ASK)
             filch_pool_watch_starvation(waiter->pool);
         if (!is_last_resort_due(waiter))
-            return false;
+            return waiter->group != NULL;
     }
     struct helper helper = help(waiter, WATCH, &result);
     waiter->has_found = result != CANNOT_HELP;

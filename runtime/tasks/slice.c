@@ -181,7 +181,13 @@ static void end_slice(filch_group *group, struct frame *frame, size_t taken, str
     if (stale > 0)
         filch_pool_note_stale(pool, context, stale);
     pool_close(pool);
-    ending_finish(ending);
+}
+
+static void finish_slice(filch_group *group, struct frame *frame, size_t taken)
+{
+    struct ending ending = {0};
+    end_slice(group, frame, taken, &ending);
+    ending_finish(&ending);
 }
 
 static ALWAYS_INLINE void run_member(filch_group *group, struct frame *frame,
@@ -227,23 +233,22 @@ static void run_token(struct job *token, struct frame *frame, bool is_listed)
            !worker_is_due_a_tick(&frame->worker->queues) && may_run_another(pool) &&
            take(group, frame, &taken, &feed));
     if (LIKELY(frame->slice && pool_state(pool) != FORKED))
-        end_slice(group, frame, is_listed, &(struct ending){0});
+        finish_slice(group, frame, is_listed);
 }
 
-static void abandon_slice(struct job *token, struct frame *frame)
+static void abandon_slice(struct job *token, struct frame *frame, struct ending *ending)
 {
     filch_group *group = group_of(token);
-    struct ending ending = {0};
     /* A member with a future has reported itself. */
     if (frame->own_scope.cancels) {
         frame->own_scope.cancels = NULL;
         lock_acquire(&group->joining);
         if (LOAD(frame->own_scope.cancels_at_start, relaxed) == LOAD(group->cancels, relaxed))
             filch_group_note_failure(
-                group, (filch_outcome){.status = FILCH_EFAILED, .error = THREAD_ENDED}, &ending);
+                group, (filch_outcome){.status = FILCH_EFAILED, .error = THREAD_ENDED}, ending);
         lock_release(&group->joining);
     }
-    end_slice(group, frame, 1, &ending);
+    end_slice(group, frame, 1, ending);
 }
 
 /* ---- A token that leaves its queue in another way ---- */
@@ -363,7 +368,7 @@ static void run_own_slice(void *arg, struct frame *frame)
             run_member(group, frame, &taken);
     }
     if (frame->slice)
-        end_slice(group, frame, count, &(struct ending){0});
+        finish_slice(group, frame, count);
 }
 
 enum help filch_group_help_queued(filch_group *group, struct helper *helper)

@@ -178,8 +178,9 @@ static void run(struct job *job, struct frame *frame, bool is_listed)
         run_claimed(task_of_job(job), word, frame);
 }
 
-static void abandon(struct job *job, struct frame *frame)
+static void abandon(struct job *job, struct frame *frame, struct ending *ending)
 {
+    (void)ending;
     conclude(task_of_job(job), task_word(task_of_job(job)), frame, THREAD_ENDED);
 }
 

@@ -101,6 +101,30 @@ TEST_BACKLOGS(pairs, the_cleanup_of_a_failed_members_dependent_is_outside_the_gr
     KIT_IN_TIME(finish());
 }
 
+static void destroy_group(void *other)
+{
+    OK(filch_group_destroy(other));
+    kit_arrive(&ran);
+}
+
+TEST_BACKLOGS(pairs, done_can_wait_for_the_group_of_its_last_members_dependent)
+{
+    kit_gate worker = {0};
+    pool = roomy_pool(queue, 1);
+    group = create_group(pool, 1);
+    filch_group *other = create_group(pool, 0);
+    occupy(pool, &worker, 1);
+    OK(filch_group_execute(group, do_nothing, NULL));
+    filch_future *member = SUBMIT(pool, .call = pass_and_fail, .arg = &gate, .group = group);
+    DETACH(pool, .call = echo, .cleanup = do_nothing, .group = other, AFTER(member));
+    filch_group_release(group, destroy_group, other);
+    kit_open(&gate);
+    kit_open(&worker);
+    kit_await(&ran, 1);
+    filch_future_release(member);
+    KIT_IN_TIME(finish());
+}
+
 static void add_member(void *arg)
 {
     (void)arg;

@@ -95,6 +95,23 @@ Test(costs, futures_that_outlive_their_pool_go_back_too)
     free(futures);
 }
 
+Test(costs, most_futures_go_back_while_a_few_are_still_held)
+{
+    const int held = MILLION / 100;
+    filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
+    filch_future **futures = resident_array(MILLION);
+    kit_mark_rss();
+    for (int i = 0; i < MILLION; i++)
+        futures[i] = SUBMIT(pool, .call = echo);
+    OK(filch_pool_destroy(pool));
+    for (int i = 0; i < MILLION; i++) {
+        if (i == MILLION - held)
+            await_return(SLACK);
+        OK(JOIN(futures[i]));
+    }
+    free(futures);
+}
+
 Test(costs, a_timer_is_small_and_goes_back_whatever_its_deadline)
 {
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
