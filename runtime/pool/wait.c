@@ -16,15 +16,23 @@ static NOINLINE filch_status sleep_until_ready(const struct wait *wait)
     bool has_stand_in = filch_here.pool && !wait->no_stand_in;
     struct waiting outer = worker ? filch_note_wait(worker, wait->shown) : (struct waiting){0};
 
-    struct parker parker = {0};
+    /*
+     * A waker's system call may come after we have left. That is harmless, but memcheck reports it
+     * if the word was on the stack. So only a wait inside another's is_ready keeps it there.
+     */
+    static _Thread_local struct parker outermost;
+    static _Thread_local unsigned depth;
+    struct parker inner;
+    struct parker *parker = depth++ == 0 ? &outermost : &inner;
+    *parker = (struct parker){0};
     struct lot_entry entries[WAIT_KEYS];
     for (int i = 0; i < WAIT_KEYS; i++) {
-        entries[i] = (struct lot_entry){.key = wait->keys[i], .parker = &parker};
+        entries[i] = (struct lot_entry){.key = wait->keys[i], .parker = parker};
         filch_lot_enter(&entries[i]);
     }
     struct interrupt_watch interruption;
     if (wait->interruptible)
-        filch_interrupt_watch(&interruption, (struct lot_entry){.parker = &parker}, NULL);
+        filch_interrupt_watch(&interruption, (struct lot_entry){.parker = parker}, NULL);
 
     /* The first look comes before the block, so that a stand-in finds what it has listed. */
     filch_status status = FILCH_OK;
@@ -34,9 +42,9 @@ static NOINLINE filch_status sleep_until_ready(const struct wait *wait)
         else if (wait->deadline != NEVER && wait->deadline <= filch_clock_now())
             status = FILCH_ETIMEDOUT;
         else if (has_stand_in && !block.worker)
-            filch_block_start(&block, worker, &parker);
+            filch_block_start(&block, worker, parker);
         else
-            parker_park(&parker,
+            parker_park(parker,
                         min_of(next_look(wait), block.worker ? filch_block_review(&block) : NEVER));
     }
 
@@ -48,6 +56,7 @@ static NOINLINE filch_status sleep_until_ready(const struct wait *wait)
         filch_lot_leave(&entries[i]);
     if (worker)
         filch_note_wait_end(worker, outer);
+    depth--;
     return status;
 }
 
