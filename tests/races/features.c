@@ -1,8 +1,6 @@
 /* Like races.c, for interleavings that take two features. */
 #include "support/scene.h"
 
-#include <errno.h>
-
 TestSuite(pairs, .timeout = KIT_TIMEOUT);
 
 static filch_group *group;
@@ -289,16 +287,6 @@ Test(pairs, a_timeout_ends_an_invocation_whose_prerequisite_is_blocked)
 }
 
 /* ---- Threads ---- */
-
-static atomic_int refusals_left;
-
-static int refuse_some(void *ctx, pthread_t *thread, const pthread_attr_t *attr,
-                       void *(*start)(void *), void *start_arg)
-{
-    (void)ctx;
-    return atomic_fetch_sub(&refusals_left, 1) > 0 ? EAGAIN
-                                                   : pthread_create(thread, attr, start, start_arg);
-}
 
 Test(pairs, a_producer_that_waits_for_room_retries_a_worker_that_failed_to_start)
 {

@@ -2,8 +2,6 @@
 #include "support/scene.h"
 #include "ways.h"
 
-#include <errno.h>
-
 TestSuite(spares, .timeout = KIT_TIMEOUT);
 
 enum {
@@ -243,17 +241,6 @@ TEST_BACKLOGS(spares, they_come_at_once_for_a_declared_block)
 }
 
 /* ---- Threads that fail to start ---- */
-
-static atomic_int refusals_left;
-
-static int refuse_some(void *ctx, pthread_t *thread, const pthread_attr_t *attr,
-                       void *(*start)(void *), void *start_arg)
-{
-    (void)ctx;
-    if (atomic_fetch_sub(&refusals_left, 1) > 0)
-        return EAGAIN;
-    return pthread_create(thread, attr, start, start_arg);
-}
 
 /* No later call gives the pool a reason to try again. */
 static void expect_task_to_run_after_refusals(int refusals, int64_t delay)

@@ -107,3 +107,14 @@ int rationed_thread(void *ctx, pthread_t *thread, const pthread_attr_t *attr,
     } while (!atomic_compare_exchange_weak(&threads_left, &left, left - 1));
     return pthread_create(thread, attr, start, start_arg);
 }
+
+atomic_int refusals_left;
+
+int refuse_some(void *ctx, pthread_t *thread, const pthread_attr_t *attr, void *(*start)(void *),
+                void *start_arg)
+{
+    (void)ctx;
+    if (atomic_fetch_sub(&refusals_left, 1) > 0)
+        return EAGAIN;
+    return pthread_create(thread, attr, start, start_arg);
+}

@@ -31,5 +31,9 @@ void on_only_worker(filch_queue queue, void (*body)(filch_pool *pool));
 extern atomic_int threads_left;
 int rationed_thread(void *ctx, pthread_t *thread, const pthread_attr_t *attr,
                     void *(*start)(void *), void *start_arg);
+/* The reverse: fails until refusals_left is used up. */
+extern atomic_int refusals_left;
+int refuse_some(void *ctx, pthread_t *thread, const pthread_attr_t *attr, void *(*start)(void *),
+                void *start_arg);
 
 #endif

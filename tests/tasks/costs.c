@@ -63,13 +63,19 @@ Test(costs, cancelled_members_behind_a_blocked_worker)
     OK(filch_pool_destroy(pool));
 }
 
-Test(costs, futures_go_back_after_a_burst)
+static filch_future **mark_and_submit_a_million(filch_pool *pool)
 {
-    filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
     filch_future **futures = resident_array(MILLION);
     kit_mark_rss();
     for (int i = 0; i < MILLION; i++)
         futures[i] = SUBMIT(pool, .call = echo);
+    return futures;
+}
+
+Test(costs, futures_go_back_after_a_burst)
+{
+    filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
+    filch_future **futures = mark_and_submit_a_million(pool);
     /* The workers are asleep by the time that the futures are released. */
     OK(filch_pool_wait_idle(pool, FILCH_FOREVER));
     kit_sleep(KIT_MOMENT);
@@ -84,10 +90,7 @@ Test(costs, futures_go_back_after_a_burst)
 Test(costs, futures_that_outlive_their_pool_go_back_too)
 {
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
-    filch_future **futures = resident_array(MILLION);
-    kit_mark_rss();
-    for (int i = 0; i < MILLION; i++)
-        futures[i] = SUBMIT(pool, .call = echo);
+    filch_future **futures = mark_and_submit_a_million(pool);
     OK(filch_pool_destroy(pool));
     for (int i = 0; i < MILLION; i++)
         OK(JOIN(futures[i]));
@@ -99,10 +102,7 @@ Test(costs, most_futures_go_back_while_a_few_are_still_held)
 {
     const int held = MILLION / 100;
     filch_pool *pool = roomy_pool(FILCH_QUEUE_STEALING, 2);
-    filch_future **futures = resident_array(MILLION);
-    kit_mark_rss();
-    for (int i = 0; i < MILLION; i++)
-        futures[i] = SUBMIT(pool, .call = echo);
+    filch_future **futures = mark_and_submit_a_million(pool);
     OK(filch_pool_destroy(pool));
     for (int i = 0; i < MILLION; i++) {
         if (i == MILLION - held)
