@@ -71,7 +71,7 @@ static inline void count_dropped(struct context *context, bool has_run)
     context_count(context, has_run ? LAPSED : DROPPED);
 }
 
-/* Plain tasks that need no notice, while the caller has another item open. */
+/* Plain tasks that need no notice. The caller reports progress, or has another item open. */
 static inline void count_dropped_and_closed(struct context *context, uint64_t tasks)
 {
     context_add(context, DROPPED, tasks);

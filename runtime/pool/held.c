@@ -93,6 +93,11 @@ void filch_timers_release_deadline(filch_pool *pool, int64_t claimed)
         CAS(pool->held.claimed, &claimed, NEVER, relaxed, relaxed);
 }
 
+static unsigned shards_in_use(struct held *held)
+{
+    return FETCH_OR(held->in_use, 0, acq_rel); /* [in-use] */
+}
+
 /* ---- Firing ---- */
 
 struct firing {
@@ -124,7 +129,9 @@ static void fire_shard(struct firing *firing, unsigned index, int64_t until)
 static int64_t fire_due(struct firing *firing)
 {
     for (unsigned i = 0; i < SHARDS; i++)
-        fire_shard(firing, i, -1);
+        firing->next[i] = NEVER;
+    for (unsigned left = shards_in_use(&firing->pool->held); left; left &= left - 1)
+        fire_shard(firing, __builtin_ctz(left), -1);
     for (;;) {
         unsigned first = 0;
         int64_t second = NEVER;
@@ -173,8 +180,8 @@ static void sweep_timer(struct timer *timer, void *ending)
 
 void filch_held_sweep(struct held *held, struct ending *ending)
 {
-    for (unsigned i = 0; i < SHARDS; i++) {
-        struct shard *shard = held_lock(held, i);
+    for (unsigned left = shards_in_use(held); left; left &= left - 1) {
+        struct shard *shard = held_lock(held, __builtin_ctz(left));
         if (LOAD(shard->wheel, relaxed))
             filch_wheel_each(LOAD(shard->wheel, relaxed), sweep_timer, ending);
         LIST_EACH(link, &shard->untimed) {

@@ -33,6 +33,12 @@ struct held {
     /* Relaxed hints. */
     ATOMIC(int64_t) not_before; /* while deadlines are dense, no thread wakes for one before this */
     ATOMIC(int64_t) claimed;    /* a sleeping worker will wake by then */
+    /*
+     * A bit for each shard that has ever been locked. [in-use] A visitor of them all reads it by an
+     * update, so a thread that it misses sees whatever the visitor changed beforehand.
+     */
+    ATOMIC(unsigned) in_use;
+
     OWN_LINE struct lock firing; /* only tried: one thread at a time keeps the order */
     struct shard shards[SHARDS];
 };
@@ -46,6 +52,8 @@ filch_status filch_timers_prepare(filch_pool *pool, unsigned shard);
 
 static inline struct shard *held_lock(struct held *held, unsigned shard)
 {
+    if (UNLIKELY(!(LOAD(held->in_use, acquire) >> shard & 1))) /* [in-use] */
+        FETCH_OR(held->in_use, 1U << shard, acq_rel);
     lock_acquire(&held->shards[shard].lock);
     return &held->shards[shard];
 }

@@ -121,7 +121,10 @@ static filch_status discard(filch_pool *pool, struct context *context, struct ta
         return status;
     count_accepted(context, 1);
     struct job *job = task_job(task);
-    if (!job) {
+    if (!job && !pool->config.hooks.dropped) {
+        count_dropped_and_closed(context, 1);
+        pool_progress(pool, context);
+    } else if (!job) {
         filch_drop_plain(pool, task, ending, NULL, NULL);
     } else if (job->ops->bind(job, pool, false)) {
         job->ops->drop(job, ending, false);

@@ -28,14 +28,18 @@ struct invocation {
     /* The waiter's own. */
     bool is_shared; /* other threads may stop it, so its tasks have a part */
     bool has_promoted;
+    bool has_latecomer;       /* a task entered after the others were stopped */
     size_t awaited, finished; /* the tasks before these are done; and are let go of */
     filch_status status;
 
     struct lock lock;
     size_t entered;
-    ATOMIC(bool) is_stopped;  /* these three are relaxed: a wake-up follows each change */
-    ATOMIC(size_t) unsettled; /* of a race, until it has a winner */
+    ATOMIC(bool) is_stopped; /* this and the next three are relaxed: a wake-up follows a change */
     ATOMIC(size_t) winner;
+
+    /* What the waiter of a race spins on. */
+    OWN_LINE ATOMIC(size_t) unsettled; /* until it has a winner */
+    ATOMIC(bool) is_won;               /* and the winner has stopped the others */
 
     struct interrupt_watch interruption;
     struct deferred stopping;
@@ -113,6 +117,7 @@ static void enter(void *part, struct future_task *task)
     lock_acquire(&invocation->lock);
     invocation->outcomes[invocation->entered++].value = &task->future;
     FETCH_ADD(invocation->unsettled, invocation->is_race, relaxed);
+    invocation->has_latecomer |= is_stopped(invocation);
     if (is_stopped(invocation))
         state_flag(&task->future.state, STATE_INTERRUPTED); /* the waiter cancels it next */
     lock_release(&invocation->lock);
@@ -140,8 +145,10 @@ static void end(void *part, struct future_task *task, uint64_t word, struct endi
     size_t nobody = NO_WINNER;
     bool wins =
         state_succeeded(word) && CAS(invocation->winner, &nobody, entrant->index, relaxed, relaxed);
-    if (wins)
+    if (wins) {
         stop(invocation, ending);
+        STORE(invocation->is_won, true, relaxed);
+    }
     if (wins || (LOAD(invocation->winner, relaxed) == NO_WINNER &&
                  FETCH_SUB(invocation->unsettled, 1, relaxed) == 1))
         filch_wake_all(invocation);
@@ -200,7 +207,7 @@ static enum help help_each(void *arg, struct helper *helper)
     }
     for (size_t i = invocation->awaited; i < invocation->entered; i++) {
         if (helper_gives_up(helper) || (helper->action == RUN && is_stopped(invocation)))
-            return help_max(help, CAN_HELP);
+            break;
         help = help_max(help, filch_help(task_of(future_at(invocation, i)), helper));
     }
     return help;
@@ -208,9 +215,9 @@ static enum help help_each(void *arg, struct helper *helper)
 
 static bool race_is_decided(void *arg, bool sleepy)
 {
-    (void)sleepy;
     struct invocation *invocation = arg;
-    return LOAD(invocation->winner, relaxed) != NO_WINNER ||
+    return LOAD(invocation->is_won, relaxed) ||
+           (sleepy && LOAD(invocation->winner, relaxed) != NO_WINNER) ||
            LOAD(invocation->unsettled, relaxed) == 0;
 }
 
@@ -286,7 +293,8 @@ static void finish(void *arg)
 {
     struct invocation *invocation = arg;
     stop_watching(invocation);
-    if (invocation->awaited < invocation->entered) {
+    bool all_are_stopped = LOAD(invocation->is_won, relaxed) && !invocation->has_latecomer;
+    if (invocation->awaited < invocation->entered && !all_are_stopped) {
         struct ending ending = {0};
         stop(invocation, &ending);
         ending_finish(&ending);

@@ -133,11 +133,10 @@ static NOINLINE bool refuse(struct future_task *task)
         return false;
     }
     PARTS_CALL(task, refuse, part, task);
-    future_pin(future);
-    state_subtract(&future->state, word - word % STATE_REFERENCE);
+    if (word >= STATE_REFERENCE)
+        state_subtract(&future->state, word - word % STATE_REFERENCE);
     state_finish(&future->state, 0);
-    future_unpin(future); /* that one's, which it keeps when there is no reference */
-    future_unpin(future);
+    future_unpin(future); /* that step's, which it takes when there is no reference */
     return true;
 }
 
