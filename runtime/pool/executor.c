@@ -255,7 +255,7 @@ static ALWAYS_INLINE bool get_task(struct worker *worker, struct task *task)
 static ALWAYS_INLINE void dispatch(struct worker *worker, struct task task, enum permit permit)
 {
     struct job *job = task_job(task);
-    if (!job) {
+    if (LIKELY(!job)) {
         run_plain(worker, &worker->frame, task, permit);
         return;
     }

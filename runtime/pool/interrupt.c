@@ -26,10 +26,14 @@ static bool is_interrupted(struct scope *scope, filch_pool *pool)
     return cancels > LOAD(scope->cancels_at_start, relaxed);
 }
 
+bool filch_frame_is_interrupted(const struct frame *frame)
+{
+    return frame && frame->scope && is_interrupted(frame->scope, filch_here.pool);
+}
+
 bool filch_interrupted(void)
 {
-    struct scope *scope = current_scope();
-    return scope && is_interrupted(scope, filch_here.pool);
+    return filch_frame_is_interrupted(filch_here.frame);
 }
 
 bool filch_interrupt_has_come(const struct interrupt_watch *watch)

@@ -23,6 +23,9 @@ void filch_interrupt_unwatch(struct interrupt_watch *watch);
 /* From any thread: filch_interrupted() of the one that watches. */
 bool filch_interrupt_has_come(const struct interrupt_watch *watch);
 
+/* filch_interrupted() for one of the caller's frames, or for none. */
+bool filch_frame_is_interrupted(const struct frame *frame);
+
 void filch_interrupt_event_close(struct interrupt_event *event);
 
 #endif

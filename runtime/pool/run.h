@@ -75,9 +75,9 @@ static ALWAYS_INLINE int run_task(struct worker *worker, struct frame *frame, st
 {
     filch_pool *pool = worker->pool;
     ASSERT(frame == filch_here.frame && frame->worker == worker && !worker->is_searching);
-    if (work.permit == UNTIL_START)
+    if (UNLIKELY(work.permit == UNTIL_START))
         queues_return_permit(&pool->sched.queues);
-    else if (work.permit == UNTIL_END)
+    else if (UNLIKELY(work.permit == UNTIL_END))
         frame->has_permit = true;
     STORE(worker->activity.function, (uintptr_t)work.run | (uintptr_t)work.call, relaxed);
     count_started(worker_context(worker));

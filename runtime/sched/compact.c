@@ -64,7 +64,7 @@ static void compact_queue(struct sched *sched, struct context *context, struct c
     struct front *front = front_of(sched, owner);
     for (uint64_t left = queue_length(sched, context, owner); left > 0;) {
         front_lock(front);
-        front_open(front);
+        diversion_begin(&front->diversion);
         do {
             struct task task;
             if (!task_array_reserve(&front->tasks) ||

@@ -126,9 +126,9 @@ static inline bool worker_has_tasks(struct worker_queues *worker)
 
 static inline bool context_has_tasks(struct context *context)
 {
-    return context->worker ? worker_has_tasks(context->worker)
-                           : !lane_is_empty(&context->lane) ||
-                                 !front_lets_pass((struct task){0}, &context->front);
+    return context->worker
+               ? worker_has_tasks(context->worker)
+               : !lane_is_empty(&context->lane) || front_may_have_tasks(&context->front);
 }
 
 #endif

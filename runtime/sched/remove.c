@@ -36,7 +36,8 @@ bool filch_sched_remove_oldest(struct sched *sched, struct context *context, str
     struct front *front = owner ? &owner->front : &sched->queues.front;
     do {
         if (front_take(front, task) ||
-            filch_sched_remove_head(sched, context, owner, front_lets_pass, front, task))
+            filch_sched_remove_head(sched, context, owner, diversion_lets_pass, &front->diversion,
+                                    task))
             return true;
     } while (front_is_in_use(front));
     return false;

@@ -65,7 +65,7 @@ static ALWAYS_INLINE bool take_from_fifo(struct sched *sched, struct worker_queu
         return false;
     enum take take;
     while (UNLIKELY((take = fifo_take(&queues->fifo, &worker->context.hazards, task,
-                                      front_lets_pass, &queues->front)) == TAKE_LOST))
+                                      diversion_lets_pass, &queues->front.diversion)) == TAKE_LOST))
         distance_lost(&worker->from_fifo);
     worker->fifo_seen = take == TAKE_GOT ? worker->fifo_seen - 1 : 0;
     return take == TAKE_GOT;
@@ -85,8 +85,8 @@ static enum found claim_from_lanes(struct sched *sched, struct worker_queues *wo
         if (lane_is_empty(&owner->lane))
             continue;
         filch_rcu_enter();
-        unsigned count =
-            lane_claim(&owner->lane, worker->batch.slot, most, front_lets_pass, &owner->front);
+        unsigned count = lane_claim(&owner->lane, worker->batch.slot, most, diversion_lets_pass,
+                                    &owner->front.diversion);
         filch_rcu_leave();
         /* A lane that was emptied under our eyes is in busy hands too. */
         distance_saw(&worker->from_lanes, count == most ? DISTANCE_BACKLOG : count > 0 ? count : 2);

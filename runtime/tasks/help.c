@@ -176,7 +176,8 @@ static NOINLINE enum help help_prerequisites(struct future_task *root, struct he
             future_unpin(&walk.leaf->future);
             walk.leaf = NULL;
         }
-        if (help == WOULD_DEADLOCK || future_is_done(&root->future) || helper_gives_up(helper))
+        if (help == WOULD_DEADLOCK || future_is_done(&root->future) ||
+            helper_gives_up(helper, filch_here.frame))
             break;
         struct step *step = walk.depth > 0 ? &walk.steps[walk.depth - 1] : NULL;
         next = step ? filch_dependency_next(step->task, &step->next_edge) : NULL;

@@ -5,6 +5,7 @@
 #ifndef FILCH_TASKS_HELP_H
 #define FILCH_TASKS_HELP_H
 
+#include "pool/interrupt.h"
 #include "tasks/parts.h"
 
 enum action {
@@ -32,10 +33,10 @@ struct helper {
     size_t visited; /* dependents */
 };
 
-/* Whether it is to start nothing more. */
-static inline bool helper_gives_up(const struct helper *helper)
+/* Whether the waiter, whose frame this is, is to start nothing more. */
+static inline bool helper_gives_up(const struct helper *helper, const struct frame *frame)
 {
-    return helper->action == RUN && helper->interruptible && filch_interrupted();
+    return helper->action == RUN && helper->interruptible && filch_frame_is_interrupted(frame);
 }
 
 static inline enum help help_max(enum help a, enum help b)

@@ -206,7 +206,8 @@ static enum help help_each(void *arg, struct helper *helper)
         return help;
     }
     for (size_t i = invocation->awaited; i < invocation->entered; i++) {
-        if (helper_gives_up(helper) || (helper->action == RUN && is_stopped(invocation)))
+        if (helper_gives_up(helper, filch_here.frame) ||
+            (helper->action == RUN && is_stopped(invocation)))
             break;
         help = help_max(help, filch_help(task_of(future_at(invocation, i)), helper));
     }

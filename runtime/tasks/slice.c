@@ -337,19 +337,11 @@ struct own_slice {
     const struct helper *helper;
 };
 
-/* The interruption that counts is the waiter's, whose frame is the one below. */
-static bool gives_up_below(const struct own_slice *slice, struct frame *frame)
-{
-    filch_here.frame = frame->outer;
-    bool gives_up = helper_gives_up(slice->helper);
-    filch_here.frame = frame;
-    return gives_up;
-}
-
 static void run_own_slice(void *arg, struct frame *frame)
 {
     filch_group *group = ((struct own_slice *)arg)->group;
     struct member *member = ((struct own_slice *)arg)->member;
+    const struct helper *helper = ((struct own_slice *)arg)->helper;
     struct taken taken;
     struct feed feed = {0};
     size_t count = 0;
@@ -361,7 +353,8 @@ static void run_own_slice(void *arg, struct frame *frame)
         if (count > 0)
             run_member(group, frame, &taken);
     } else {
-        for (; frame->slice && pool_state(frame->pool) < STOP && !gives_up_below(arg, frame) &&
+        for (; frame->slice && pool_state(frame->pool) < STOP &&
+               !helper_gives_up(helper, frame->outer) &&
                (!member || state_phase(task_word(member->task)) == PHASE_QUEUED) &&
                take(group, frame, &taken, &feed);
              count++)

@@ -1,4 +1,5 @@
 #include "atomics/fifo.h"
+#include "atomics/diversion.h"
 #include "tasks.h"
 
 enum {
@@ -132,3 +133,40 @@ static void finish_after_reuse(void)
 
 MODEL(fifo_mixed, .before = begin, .threads = {do_anything, do_anything, do_anything},
       .after = finish_after_reuse)
+
+/* ---- Compaction moves the first task to the FIFO's front ---- */
+
+SHARED struct diversion diversion;
+SHARED struct task moved;
+SHARED bool has_moved;
+
+static void begin_with_two(void)
+{
+    begin();
+    push(0, 0);
+    push(0, 1);
+}
+
+static void compact(unsigned self)
+{
+    diversion_begin(&diversion);
+    has_moved = fifo_take(&fifo, &hazards[self], &moved, NULL, NULL) == TAKE_GOT;
+}
+
+static void take_past_front(unsigned self)
+{
+    struct task task;
+    if (fifo_take(&fifo, &hazards[self], &task, diversion_lets_pass, &diversion) == TAKE_GOT)
+        CHECK(run_task(task) == 0);
+}
+
+static void run_moved_and_finish(void)
+{
+    SOMETIMES(has_moved && has_run(0));
+    if (has_moved)
+        run_task(moved);
+    finish();
+}
+
+MODEL(fifo_front_keeps_the_order, .before = begin_with_two, .threads = {compact, take_past_front},
+      .after = run_moved_and_finish, .preemptions = 3)

@@ -1,5 +1,5 @@
+#include "atomics/diversion.h"
 #include "lanes.h"
-#include "sched/front.h"
 
 SHARED struct lane lane;
 SHARED struct pages *garbage;
@@ -86,7 +86,7 @@ MODEL(lane_strip_against_claim, .before = push_one, .threads = {strip_and_push, 
 
 /* ---- Compaction moves the first task to the lane's front ---- */
 
-SHARED struct front front;
+SHARED struct diversion diversion;
 SHARED struct slot moved;
 SHARED unsigned has_moved;
 
@@ -99,17 +99,15 @@ static void push_two(void)
 static void compact(unsigned self)
 {
     (void)self;
-    front_lock(&front);
-    front_open(&front);
+    diversion_begin(&diversion);
     has_moved = lane_claim(&lane, &moved, 1, NULL, NULL);
-    front_unlock(&front);
 }
 
 static void take_past_front(unsigned self)
 {
     (void)self;
     struct slot slot;
-    for (int i = 0; i < 2 && lane_claim(&lane, &slot, 1, front_lets_pass, &front); i++) {
+    for (int i = 0; i < 2 && lane_claim(&lane, &slot, 1, diversion_lets_pass, &diversion); i++) {
         unsigned number = run_task(slot_read(&slot));
         CHECK(number == 0 || has_run(0));
     }
