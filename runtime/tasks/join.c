@@ -42,12 +42,17 @@ struct outer_forks {
     uint32_t depth; /* of the join's own */
 };
 
-static void restore_forks(void *arg)
+static void restore_forks(const struct outer_forks *outer)
 {
-    const struct outer_forks *outer = arg;
-    filch_abandon_forks(outer->depth); /* there are any only if the thread is ending */
     filch_here.fork_pool = outer->pool;
     filch_here.forks = outer->forks;
+}
+
+static void abandon_join(void *arg)
+{
+    const struct outer_forks *outer = arg;
+    filch_abandon_forks(outer->depth);
+    restore_forks(outer);
 }
 
 /* A thread's outermost join on a pool, which lends it that pool's forks; and all the odd cases. */
@@ -66,7 +71,7 @@ static NOINLINE void join_slowly(filch_pool *pool, filch_run_fn *a, void *a_arg,
 
     struct outer_forks outer = {filch_here.fork_pool, filch_here.forks, forks_depth(forks)};
     struct undo undo;
-    undo_push(&undo, restore_forks, &outer);
+    undo_push(&undo, abandon_join, &outer);
     filch_here.fork_pool = annotating() ? NULL : pool;
     filch_here.forks = forks;
     annotate_release(&forks->fork[outer.depth]);

@@ -137,8 +137,6 @@ MODEL(fifo_mixed, .before = begin, .threads = {do_anything, do_anything, do_anyt
 /* ---- Compaction moves the first task to the FIFO's front ---- */
 
 SHARED struct diversion diversion;
-SHARED struct task moved;
-SHARED bool has_moved;
 
 static void begin_with_two(void)
 {
@@ -149,8 +147,10 @@ static void begin_with_two(void)
 
 static void compact(unsigned self)
 {
+    struct task moved;
     diversion_begin(&diversion);
-    has_moved = fifo_take(&fifo, &hazards[self], &moved, NULL, NULL) == TAKE_GOT;
+    if (fifo_take(&fifo, &hazards[self], &moved, NULL, NULL) == TAKE_GOT)
+        SOMETIMES(run_task(moved) == 1);
 }
 
 static void take_past_front(unsigned self)
@@ -160,13 +160,5 @@ static void take_past_front(unsigned self)
         CHECK(run_task(task) == 0);
 }
 
-static void run_moved_and_finish(void)
-{
-    SOMETIMES(has_moved && has_run(0));
-    if (has_moved)
-        run_task(moved);
-    finish();
-}
-
 MODEL(fifo_front_keeps_the_order, .before = begin_with_two, .threads = {compact, take_past_front},
-      .after = run_moved_and_finish, .preemptions = 3)
+      .after = finish, .preemptions = 3)
