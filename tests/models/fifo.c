@@ -145,9 +145,17 @@ static void begin_with_two(void)
     push(0, 1);
 }
 
+static bool take_none(struct task task, void *context)
+{
+    (void)task, (void)context;
+    return false;
+}
+
 static void compact(unsigned self)
 {
     struct task moved;
+    /* Moves the hazard, whose fence would otherwise do the work of the diversion's. */
+    fifo_take(&fifo, &hazards[self], &moved, take_none, NULL);
     diversion_begin(&diversion);
     if (fifo_take(&fifo, &hazards[self], &moved, NULL, NULL) == TAKE_GOT)
         SOMETIMES(run_task(moved) == 1);
