@@ -1,14 +1,17 @@
-library_sources = files(
+# What filch-sim replaces inside a simulation.
+seam_sources = files(
   'os/clock.c',
   'os/cpus.c',
   'os/futex.c',
   'os/membarrier.c',
   'os/pages.c',
   'os/thread.c',
-  'base/parking_lot.c',
   'base/rcu.c',
-  'base/slab.c',
   'base/spin.c',
+)
+portable_sources = files(
+  'base/parking_lot.c',
+  'base/slab.c',
   'base/thread_number.c',
   'sched/compact.c',
   'sched/context.c',
@@ -74,6 +77,7 @@ library_sources = files(
   'observe/text.c',
   'observe/trace.c',
 )
+library_sources = seam_sources + portable_sources
 
 public_include = include_directories('include')
 private_include = [root_include, include_directories('.'), public_include]
@@ -127,15 +131,16 @@ use_lto = (not instrumented and get_option('optimization') not in ['0', 'g']
   and cc.links('int main(void) { return 0; }', args: lto_args, name: 'link-time optimisation'))
 
 version_script = meson.current_source_dir() / 'filch.map'
+shared_link_args = [
+  '-Wl,--version-script=' + version_script,
+  '-Wl,-Bsymbolic-functions',
+  # Threads that have submitted run our destructors when they exit, even after dlclose().
+  '-Wl,-z,nodelete',
+]
 filch_shared = shared_library('filch', use_lto ? library_sources : [],
   link_whole: use_lto ? [] : filch_static,
   c_args: library_args + lto_args,
-  link_args: (use_lto ? lto_args : []) + [
-    '-Wl,--version-script=' + version_script,
-    '-Wl,-Bsymbolic-functions',
-    # Threads that have submitted run our destructors when they exit, even after dlclose().
-    '-Wl,-z,nodelete',
-  ],
+  link_args: (use_lto ? lto_args : []) + shared_link_args,
   link_depends: version_script,
   version: meson.project_version(),
   soversion: 0,
@@ -164,7 +169,8 @@ subject_headers = files(
   'include/filch/trace.h',
 )
 install_headers(umbrella_header)
-install_headers(subject_headers, 'include/filch/linkage.h', subdir: 'filch')
+sim_header = files('include/filch/sim.h')
+install_headers(subject_headers, sim_header, 'include/filch/linkage.h', subdir: 'filch')
 
 filch_dep = declare_dependency(
   link_with: filch_shared,
@@ -179,8 +185,11 @@ filch_internal_dep = declare_dependency(
   dependencies: library_deps)
 
 # Spelled out: derived from the targets, they would hand users our dependencies' compiler flags.
+private_libraries = ['-lurcu-bp', '-lurcu-common', '-lck']
 import('pkgconfig').generate(
   name: 'filch',
   description: 'Lock-free executor for C',
   libraries: ['-L${libdir}', '-lfilch', '-pthread'],
-  libraries_private: ['-lurcu-bp', '-lurcu-common', '-lck'])
+  libraries_private: private_libraries)
+
+subdir('sim')

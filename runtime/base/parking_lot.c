@@ -1,11 +1,12 @@
 #include "base/parking_lot.h"
 
 #include "atomics/lock.h"
+#include "os/process_local.h"
 
 #include <limits.h>
 
 enum {
-    BUCKET_BITS = 8,
+    BUCKET_BITS = IS_SIM_BUILD ? 0 : 8, /* addresses must not steer a simulation */
     DEFERRED_WAKES = 16
 };
 
@@ -17,7 +18,8 @@ static struct bucket {
 
 static struct bucket *bucket_of(const void *key)
 {
-    return &buckets[(uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BUCKET_BITS)];
+    uint64_t hash = (uintptr_t)key * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    return &PROCESS_LOCAL(buckets)[hash >> (32 - BUCKET_BITS)];
 }
 
 void filch_lot_enter(struct lot_entry *entry)
@@ -91,7 +93,8 @@ void filch_wake_interrupted(const void *key, struct ending *ending)
 
 void filch_lot_after_fork(void)
 {
-    for (struct bucket *bucket = buckets; bucket < buckets + (1 << BUCKET_BITS); bucket++) {
+    for (unsigned i = 0; i < 1U << BUCKET_BITS; i++) {
+        struct bucket *bucket = &PROCESS_LOCAL(buckets)[i];
         /* Other threads' stacks are still mapped. Ours may remove its entries later. */
         struct link *head = &bucket->entries;
         struct link *link = lock_is_held(&bucket->lock) ? NULL : list_next(head, head);

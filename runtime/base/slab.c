@@ -206,7 +206,7 @@ static void note_demand(void)
 /* Trimming each time that use has halved keeps the cost near linear. */
 bool filch_slab_trim(void)
 {
-    int64_t mapped = LOAD(census.mapped, relaxed);
+    int64_t mapped = SLAB_FROM_MALLOC ? 0 : LOAD(census.mapped, relaxed);
     if (mapped < WORTH_TRIMMING)
         return false;
     if (mapped < 4 * LOAD(census.peak, relaxed) + WORTH_TRIMMING &&
@@ -225,6 +225,8 @@ bool filch_slab_trim(void)
 
 void filch_slab_end_burst(void)
 {
+    if (SLAB_FROM_MALLOC)
+        return;
     STORE(census.peak, 0, relaxed);
     trim_now();
 }

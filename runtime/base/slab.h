@@ -3,7 +3,8 @@
  * that goes back to the kernel after a burst.
  *
  * Each thread keeps up to two magazines of free objects of each size, and trades whole magazines
- * with a shared depot. Under AddressSanitizer they come from malloc, so that misuse is caught.
+ * with a shared depot. Under AddressSanitizer they come from malloc, so that misuse is caught; and
+ * in filch-sim, so that no simulation depends on what another has left.
  */
 #ifndef FILCH_BASE_SLAB_H
 #define FILCH_BASE_SLAB_H
@@ -12,7 +13,7 @@
 
 #include <stdlib.h>
 
-#if defined(__SANITIZE_ADDRESS__) || COMPILER_HAS(address_sanitizer)
+#if defined(FILCH_SIM) || defined(__SANITIZE_ADDRESS__) || COMPILER_HAS(address_sanitizer)
 #define SLAB_FROM_MALLOC true
 #else
 #define SLAB_FROM_MALLOC false

@@ -2,8 +2,8 @@
 
 #include "base/indexes.h"
 #include "base/slab.h"
-
-#include <pthread.h>
+#include "os/process_local.h"
+#include "os/thread.h"
 
 enum {
     MAX_THREADS = 1 << 20
@@ -11,27 +11,48 @@ enum {
 
 _Thread_local unsigned filch_thread_number;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static CK_BITMAP_INSTANCE(MAX_THREADS) numbers_used;
-static struct indexes numbers = {.used = CK_BITMAP(&numbers_used), .lowest = 1};
-static pthread_key_t exit_key;
-static bool has_exit_key;
-static void (*exit_function)(void);
+static struct numbers {
+    pthread_mutex_t lock;
+    struct indexes indexes; /* each number less one */
+    CK_BITMAP_INSTANCE(MAX_THREADS) used;
+    void (*at_exit)(void);
+} all_numbers;
+
+static struct numbers *lock_numbers(void)
+{
+    struct numbers *numbers = &PROCESS_LOCAL(all_numbers);
+    filch_mutex_lock(&numbers->lock);
+    numbers->indexes.used = CK_BITMAP(&numbers->used);
+    return numbers;
+}
 
 static void end_thread(void *unused)
 {
     (void)unused;
-    pthread_mutex_lock(&lock);
-    void (*at_exit)(void) = exit_function;
-    pthread_mutex_unlock(&lock);
+    struct numbers *numbers = lock_numbers();
+    void (*at_exit)(void) = numbers->at_exit;
+    mutex_unlock(&numbers->lock);
     if (at_exit)
         at_exit();
     filch_slab_flush();
 
-    pthread_mutex_lock(&lock);
-    indexes_give_back(&numbers, filch_thread_number);
-    pthread_mutex_unlock(&lock);
+    indexes_give_back(&lock_numbers()->indexes, filch_thread_number - 1);
+    mutex_unlock(&numbers->lock);
     filch_thread_number = 0;
+}
+
+/* Under the numbers' lock, which keeps fork() out. Its own is for simulations, which share the key.
+ */
+static bool arrange_end(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_key_t key;
+    static bool has_key;
+    pthread_mutex_lock(&lock);
+    has_key = has_key || pthread_key_create(&key, end_thread) == 0;
+    bool is_arranged = has_key && pthread_setspecific(key, &key) == 0;
+    pthread_mutex_unlock(&lock);
+    return is_arranged;
 }
 
 unsigned filch_thread_enrol(void)
@@ -39,30 +60,29 @@ unsigned filch_thread_enrol(void)
     if (filch_thread_number)
         return filch_thread_number;
 
-    pthread_mutex_lock(&lock);
-    has_exit_key = has_exit_key || pthread_key_create(&exit_key, end_thread) == 0;
-    int number = has_exit_key ? indexes_take(&numbers, MAX_THREADS) : -1;
-    if (number > 0 && pthread_setspecific(exit_key, &numbers) == 0)
-        filch_thread_number = (unsigned)number;
-    else if (number > 0)
-        indexes_give_back(&numbers, (unsigned)number);
-    pthread_mutex_unlock(&lock);
+    struct numbers *numbers = lock_numbers();
+    int index = indexes_take(&numbers->indexes, MAX_THREADS - 1);
+    if (index >= 0 && arrange_end())
+        filch_thread_number = (unsigned)index + 1;
+    else if (index >= 0)
+        indexes_give_back(&numbers->indexes, (unsigned)index);
+    mutex_unlock(&numbers->lock);
     return filch_thread_number;
 }
 
 void filch_thread_at_exit(void (*at_exit)(void))
 {
-    pthread_mutex_lock(&lock);
-    exit_function = at_exit;
-    pthread_mutex_unlock(&lock);
+    struct numbers *numbers = lock_numbers();
+    numbers->at_exit = at_exit;
+    mutex_unlock(&numbers->lock);
 }
 
 void filch_thread_before_fork(void)
 {
-    pthread_mutex_lock(&lock);
+    lock_numbers();
 }
 
 void filch_thread_after_fork(void)
 {
-    pthread_mutex_unlock(&lock);
+    mutex_unlock(&PROCESS_LOCAL(all_numbers).lock);
 }

@@ -42,7 +42,7 @@ filch_status filch_observatory_lock(filch_pool *pool, struct observatory **obser
     if (!(*observatory = observatory_of(pool)) && !(*observatory = make(pool)))
         return FILCH_ENOMEM;
     annotate_acquire(*observatory);
-    pthread_mutex_lock(&(*observatory)->lock);
+    filch_mutex_lock(&(*observatory)->lock);
     return FILCH_OK;
 }
 

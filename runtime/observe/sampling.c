@@ -56,7 +56,7 @@ struct mark filch_sample_pick(struct probe *probe, struct sampler *sampler, uint
     int64_t roughly_now = filch_clock_coarse();
     prompt_submitters((struct observatory *)probe, roughly_now);
     if (roughly_now - sampler->planned_at > STALE_TIME) {
-        sampler->random += (uintptr_t)sampler;
+        sampler->random += (uint64_t)filch_clock_now();
         plan(sampler, number, number, roughly_now);
     }
     if (number >= sampler->due) {
@@ -149,7 +149,7 @@ filch_status filch_pool_set_sampling(filch_pool *pool, bool on)
         STORE(observatory->has_sampled, true, relaxed);
     }
     filch_observatory_switch(observatory, OBSERVED_BY_SAMPLING, on);
-    pthread_mutex_unlock(&observatory->lock);
+    mutex_unlock(&observatory->lock);
     return FILCH_OK;
 }
 

@@ -35,14 +35,17 @@ static void describe(struct worker *worker, enum presence presence, filch_worker
     uint64_t name[NAME_WORDS];
     int64_t named_since;
     struct waiting waiting;
-    unsigned version;
-    do {
-        version = ck_sequence_read_begin(&activity->sequence);
+    for (unsigned round = 0;; filch_backoff(&round)) {
+        /* ck_sequence_read_begin() would spin for as long as a writer is preempted. */
+        unsigned version = ck_pr_load_uint(&activity->sequence.sequence) & ~1U;
+        ck_pr_fence_load();
         named_since = LOAD(activity->named_since, relaxed);
         for (int i = 0; i < NAME_WORDS; i++)
             name[i] = LOAD(activity->name[i], relaxed);
         waiting = activity_waiting(activity);
-    } while (ck_sequence_read_retry(&activity->sequence, version));
+        if (!ck_sequence_read_retry(&activity->sequence, version))
+            break;
+    }
 
     if (named_since && info->depth > 0)
         memcpy(info->name, name, sizeof info->name);

@@ -96,7 +96,7 @@ filch_status filch_pool_start_trace(filch_pool *pool, const filch_trace_config *
         filch_observatory_switch(observatory, OBSERVED_BY_TRACE, true);
         memory_free(earlier);
     }
-    pthread_mutex_unlock(&observatory->lock);
+    mutex_unlock(&observatory->lock);
     return ring ? FILCH_OK : FILCH_ENOMEM;
 }
 
@@ -106,7 +106,7 @@ void filch_pool_stop_trace(filch_pool *pool)
     if (filch_observatory_lock(pool, &observatory) != FILCH_OK)
         return;
     filch_observatory_switch(observatory, OBSERVED_BY_TRACE, false);
-    pthread_mutex_unlock(&observatory->lock);
+    mutex_unlock(&observatory->lock);
 }
 
 /* ---- Writing ---- */
@@ -202,7 +202,7 @@ filch_status filch_pool_write_trace(filch_pool *pool, FILE *stream)
         return status;
     struct copy copy = {0};
     status = copy_ring(LOAD(observatory->trace, relaxed), &copy); /* the lock orders it */
-    pthread_mutex_unlock(&observatory->lock);
+    mutex_unlock(&observatory->lock);
     if (status)
         return status;
     write_copy(stream, pool, &copy);

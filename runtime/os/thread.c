@@ -54,6 +54,11 @@ void filch_thread_detach(pthread_t thread)
     pthread_detach(thread);
 }
 
+void filch_mutex_lock(pthread_mutex_t *mutex)
+{
+    pthread_mutex_lock(mutex);
+}
+
 void filch_thread_name(const char *prefix, const char *suffix)
 {
     size_t length = strnlen(prefix, NAME_BYTES - 1 - strlen(suffix));

@@ -1,4 +1,4 @@
-/* Starting and joining threads, and the calling thread's own settings. */
+/* Starting, joining and excluding threads, and the calling thread's own settings. */
 #ifndef FILCH_OS_THREAD_H
 #define FILCH_OS_THREAD_H
 
@@ -22,6 +22,14 @@ void filch_thread_join(pthread_t thread);
 /* False if it has not ended yet. */
 bool filch_thread_try_join(pthread_t thread);
 void filch_thread_detach(pthread_t thread);
+/* No user code runs under one of these. */
+void filch_mutex_lock(pthread_mutex_t *mutex);
+
+static inline void mutex_unlock(pthread_mutex_t *mutex)
+{
+    pthread_mutex_unlock(mutex);
+}
+
 /* Calls this thread prefix-suffix, cutting the prefix to fit. */
 void filch_thread_name(const char *prefix, const char *suffix);
 /* Stops the kernel from rounding this thread's sleeps up. */

@@ -98,7 +98,7 @@ void filch_pool_config(filch_pool *pool, filch_config *config)
     *config = pool ? pool->config : (filch_config){0};
     if (pool_check(pool))
         return;
-    pthread_mutex_lock(&pool->workers.lock);
+    filch_mutex_lock(&pool->workers.lock);
     struct ctl_view view = ctl_load(&pool->ctl);
     config->core_workers = view.core;
     config->max_workers = view.max;
@@ -107,7 +107,7 @@ void filch_pool_config(filch_pool *pool, filch_config *config)
     config->queue_capacity =
         pool->config.queue_capacity ? LOAD(pool->sched.queues.capacity.limit, relaxed) : 0;
     config->reject = LOAD(pool->reject, relaxed);
-    pthread_mutex_unlock(&pool->workers.lock);
+    mutex_unlock(&pool->workers.lock);
 }
 
 static unsigned add_workers(filch_pool *pool, uint64_t most, unsigned limit)
@@ -140,7 +140,7 @@ filch_status filch_pool_resize(filch_pool *pool, unsigned core_workers, unsigned
     if (max_workers == 0 || max_workers > FILCH_MAX_WORKERS || core_workers > max_workers)
         return FILCH_EINVAL;
 
-    pthread_mutex_lock(&pool->workers.lock);
+    filch_mutex_lock(&pool->workers.lock);
     unsigned indexes = min_of(max_workers + pool->spares.most, CTL_COUNT_MAX);
     if (indexes > pool->workers.index_limit)
         pool->workers.index_limit = indexes;
@@ -153,7 +153,7 @@ filch_status filch_pool_resize(filch_pool *pool, unsigned core_workers, unsigned
     } while (!ctl_replace(&pool->ctl, &view));
     if (queues_hand_off(&pool->sched.queues))
         STORE(pool->sched.queues.capacity.limit, max_workers, relaxed);
-    pthread_mutex_unlock(&pool->workers.lock);
+    mutex_unlock(&pool->workers.lock);
 
     struct context *context = pool_hold(pool);
     filch_pool_nudge_all(pool);
@@ -172,10 +172,10 @@ filch_status filch_pool_set_keep_alive(filch_pool *pool, int64_t keep_alive, boo
     if (keep_alive < 0 || (keep_alive == 0 && core_timeout))
         return FILCH_EINVAL;
 
-    pthread_mutex_lock(&pool->workers.lock);
+    filch_mutex_lock(&pool->workers.lock);
     STORE(pool->workers.keep_alive, keep_alive, relaxed);
     STORE(pool->workers.core_timeout, core_timeout, relaxed);
-    pthread_mutex_unlock(&pool->workers.lock);
+    mutex_unlock(&pool->workers.lock);
     filch_pool_nudge_all(pool);
     return FILCH_OK;
 }

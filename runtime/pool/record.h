@@ -37,6 +37,7 @@ struct filch_pool {
     ATOMIC(unsigned) producers_asleep; /* reject.c */
     filch_config config;               /* as resolved at creation */
     ATOMIC(unsigned) cpus;             /* 0 until needed */
+    const struct process *process;
     struct link in_process;
 };
 

@@ -12,9 +12,9 @@ enum {
 
 static void add_running(struct threads *threads, int change)
 {
-    pthread_mutex_lock(&threads->lock);
+    filch_mutex_lock(&threads->lock);
     threads->running += (unsigned)change;
-    pthread_mutex_unlock(&threads->lock);
+    mutex_unlock(&threads->lock);
 }
 
 bool filch_pool_start_thread(filch_pool *pool, void *(*start)(void *), void *arg)
@@ -44,30 +44,30 @@ void filch_serve_pool(filch_pool *pool, const char *role, void (*serve)(filch_po
 void filch_pool_end_thread(filch_pool *pool)
 {
     struct threads *threads = &pool->threads;
-    pthread_mutex_lock(&threads->lock);
+    filch_mutex_lock(&threads->lock);
     while (threads->has_exited) {
         pthread_t predecessor = threads->last_exited;
         threads->has_exited = false;
-        pthread_mutex_unlock(&threads->lock);
+        mutex_unlock(&threads->lock);
         filch_thread_join(predecessor);
-        pthread_mutex_lock(&threads->lock);
+        filch_mutex_lock(&threads->lock);
     }
     threads->has_exited = true;
     threads->last_exited = pthread_self();
     threads->running--;
-    pthread_mutex_unlock(&threads->lock);
+    mutex_unlock(&threads->lock);
 }
 
 void filch_pool_join_threads(filch_pool *pool)
 {
     struct threads *threads = &pool->threads;
-    pthread_mutex_lock(&threads->lock);
+    filch_mutex_lock(&threads->lock);
     for (unsigned round = 0; threads->running > 0;) {
-        pthread_mutex_unlock(&threads->lock);
+        mutex_unlock(&threads->lock);
         filch_backoff(&round);
-        pthread_mutex_lock(&threads->lock);
+        filch_mutex_lock(&threads->lock);
     }
-    pthread_mutex_unlock(&threads->lock);
+    mutex_unlock(&threads->lock);
     if (threads->has_exited)
         filch_thread_join(threads->last_exited);
 }

@@ -92,6 +92,11 @@ filch_status filch_wait(const struct wait *wait)
     return status;
 }
 
+int64_t filch_now(void)
+{
+    return filch_clock_now();
+}
+
 static bool never_ready(void *arg, bool sleepy)
 {
     (void)arg;

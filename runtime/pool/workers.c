@@ -41,11 +41,11 @@ static bool give_back_record(struct worker *worker)
 {
     struct workers *workers = &worker->pool->workers;
     filch_context_vacate(&worker->pool->sched.contexts, worker_context(worker));
-    pthread_mutex_lock(&workers->lock);
+    filch_mutex_lock(&workers->lock);
     indexes_give_back(&workers->indexes, worker->index);
     bool was_wanted = workers->index_wanted;
     workers->index_wanted = false;
-    pthread_mutex_unlock(&workers->lock);
+    mutex_unlock(&workers->lock);
     return was_wanted;
 }
 
@@ -82,7 +82,7 @@ enum added filch_workers_provide(filch_pool *pool, struct start_arguments start,
     struct workers *workers = &pool->workers;
     struct worker *worker = NULL;
     enum added added = ADDED;
-    pthread_mutex_lock(&workers->lock);
+    filch_mutex_lock(&workers->lock);
     bool is_revived = !list_is_empty(&workers->standing_by);
     if (is_revived) {
         worker = CONTAINER_OF(workers->standing_by.previous, struct worker, standing_by);
@@ -92,7 +92,7 @@ enum added filch_workers_provide(filch_pool *pool, struct start_arguments start,
     }
     if (worker)
         worker->start = start;
-    pthread_mutex_unlock(&workers->lock);
+    mutex_unlock(&workers->lock);
 
     if (is_revived) {
         STORE(pool->threads.failures, 0, relaxed);
@@ -113,9 +113,9 @@ bool filch_workers_must_back_off(filch_pool *pool)
 
 bool filch_workers_await_index(struct workers *workers)
 {
-    pthread_mutex_lock(&workers->lock);
+    filch_mutex_lock(&workers->lock);
     bool is_wanted = workers->index_wanted;
-    pthread_mutex_unlock(&workers->lock);
+    mutex_unlock(&workers->lock);
     return is_wanted;
 }
 
@@ -129,20 +129,20 @@ bool filch_worker_stand_by(struct worker *worker)
     bool in_time = true;
 
     filch_note_presence(worker, ASLEEP);
-    pthread_mutex_lock(&workers->lock);
+    filch_mutex_lock(&workers->lock);
     list_append(&workers->standing_by, &worker->standing_by);
     FETCH_ADD(workers->on_stand_by, 1, relaxed);
     /* Whoever came for a thread a moment too early now waits for our index. */
     while (list_is_linked(&worker->standing_by) && in_time && !workers->index_wanted &&
            pool_state(pool) == RUNNING) {
-        pthread_mutex_unlock(&workers->lock);
+        mutex_unlock(&workers->lock);
         in_time = parker_park(&worker->queues.sleeper.parker, deadline);
-        pthread_mutex_lock(&workers->lock);
+        filch_mutex_lock(&workers->lock);
     }
     bool is_revived = !list_is_linked(&worker->standing_by);
     if (!is_revived)
         stop_standing_by(workers, worker);
-    pthread_mutex_unlock(&workers->lock);
+    mutex_unlock(&workers->lock);
     filch_note_presence(worker, AWAKE);
     return is_revived;
 }
