@@ -15,6 +15,10 @@
 #define filch_heavy_fence_cost filch_native_heavy_fence_cost
 #define filch_heavy_fence_usable filch_native_heavy_fence_usable
 #define filch_mutex_lock filch_native_mutex_lock
+#define filch_pages_map filch_native_pages_map
+#define filch_pages_map_aligned filch_native_pages_map_aligned
+#define filch_pages_map_eager filch_native_pages_map_eager
+#define filch_pages_unmap filch_native_pages_unmap
 #define filch_rcu_enter filch_native_rcu_enter
 #define filch_rcu_leave filch_native_rcu_leave
 #define filch_rcu_synchronize filch_native_rcu_synchronize

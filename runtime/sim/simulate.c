@@ -39,6 +39,20 @@ filch_group *filch_sim_own_group(filch_group *group)
     return group && filch_process_owns(group->pool) ? group : NULL;
 }
 
+filch_pool *const *filch_sim_own_pools(filch_pool *const *pools, size_t count)
+{
+    for (size_t i = 0; pools && i < count; i++)
+        if (!filch_sim_own_pool(pools[i]))
+            return NULL;
+    return pools;
+}
+
+void filch_sim_free_record(void *record)
+{
+    annotate_acquire((char *)record + FUTURE_OFFSET);
+    memory_free(record);
+}
+
 /* ---- The test's thread ---- */
 
 /* Passing the baton to another core takes several times as long. Later threads inherit this. */

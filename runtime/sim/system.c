@@ -4,6 +4,7 @@
 #include "base/spin.h"
 #include "os/cpus.h"
 #include "os/membarrier.h"
+#include "os/pages.h"
 #include "os/process_local.h"
 #include "sim/world.h"
 
@@ -17,6 +18,10 @@ NATIVE(heavy_fence);
 NATIVE(heavy_fence_cost);
 NATIVE(heavy_fence_usable);
 NATIVE(mutex_lock);
+NATIVE(pages_map);
+NATIVE(pages_map_aligned);
+NATIVE(pages_map_eager);
+NATIVE(pages_unmap);
 NATIVE(rcu_enter);
 NATIVE(rcu_leave);
 NATIVE(rcu_synchronize);
@@ -62,6 +67,42 @@ void *filch_sim_local(void *variable, size_t bytes)
         *local = (struct local){variable, copy};
     }
     return local->copy;
+}
+
+/* ---- Pages. A failure leaves tasks in queues, where LeakSanitizer would not look. ---- */
+
+void __lsan_register_root_region(const void *start, size_t bytes)
+    __attribute__((weak, visibility("default")));
+void __lsan_unregister_root_region(const void *start, size_t bytes)
+    __attribute__((weak, visibility("default")));
+
+static struct pages *show_to_leak_checker(struct pages *pages)
+{
+    if (pages && __lsan_register_root_region)
+        __lsan_register_root_region(pages, pages->bytes);
+    return pages;
+}
+
+struct pages *filch_pages_map(size_t bytes)
+{
+    return show_to_leak_checker(filch_native_pages_map(bytes));
+}
+
+struct pages *filch_pages_map_eager(size_t bytes)
+{
+    return show_to_leak_checker(filch_native_pages_map_eager(bytes));
+}
+
+struct pages *filch_pages_map_aligned(size_t bytes)
+{
+    return show_to_leak_checker(filch_native_pages_map_aligned(bytes));
+}
+
+void filch_pages_unmap(struct pages *list)
+{
+    for (struct pages *pages = list; pages && __lsan_unregister_root_region; pages = pages->next)
+        __lsan_unregister_root_region(pages, pages->bytes);
+    filch_native_pages_unmap(list);
 }
 
 /* ---- Giving way ---- */

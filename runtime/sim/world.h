@@ -74,8 +74,8 @@ extern _Thread_local struct sim_thread *filch_sim_self;
 
 /* ---- scheduler.c ---- */
 
-/* A point at which threads may change. */
-void filch_sim_step(void);
+/* A point at which threads may change. atomics.h, which comes before all else, declares it too. */
+void filch_sim_step(void); /* NOLINT(readability-redundant-declaration) */
 void filch_sim_await_baton(struct sim_thread *self);
 /* Gives the baton to whoever should run next, and waits to get it back unless the caller has ENDED.
  */

@@ -21,7 +21,9 @@ HEADER_TOP = """#define FILCH_PUBLIC_LINKAGE_H
 
 
 def argument(parameter: str) -> str:
-    name = re.findall(r"\w+", parameter)[-1]
+    name: str = re.findall(r"\w+", parameter)[-1]
+    if parameter.strip() == "filch_pool *const *pools":
+        return "filch_sim_own_pools(pools, count)"
     handle = HANDLE.fullmatch(parameter.strip())
     return f"filch_sim_own_{handle[1]}({name})" if handle else name
 
