@@ -1,5 +1,5 @@
 custom_target('man-pages',
-  input: ['Doxyfile', umbrella_header, subject_headers],
+  input: ['Doxyfile', umbrella_header, subject_headers, sim_header],
   output: 'man3',
   command: [find_program('../../scripts/man-pages'), meson.project_version(), '@OUTPUT@', '@INPUT@'],
   env: {

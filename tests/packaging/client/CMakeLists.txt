@@ -9,3 +9,8 @@ find_package(filch 0.1 REQUIRED)
 
 add_executable(client main.c)
 target_link_libraries(client PRIVATE filch::filch)
+
+add_executable(simulated simulated.c)
+target_link_libraries(simulated PRIVATE filch::sim)
+add_executable(simulated-by-long-name simulated.c)
+target_link_libraries(simulated-by-long-name PRIVATE filch::filch-sim)
