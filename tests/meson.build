@@ -28,6 +28,7 @@ subdir('pool')
 subdir('tasks')
 subdir('races')
 subdir('rules')
+subdir('sim')
 if get_option('bench')
   subdir('bench')
 endif
