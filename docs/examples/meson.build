@@ -18,6 +18,9 @@ foreach name : examples
     timeout: 60)
 endforeach
 
+test('example-simulation',
+  executable('example-simulation', 'simulation.c', dependencies: filch_sim_dep), timeout: 60)
+
 # Clients of other libraries, which are neither instrumented nor installed for a cross build.
 if not instrumented and not meson.is_cross_build()
   fftw_and_jxl = executable('example-fftw_and_jxl', 'fftw_and_jxl.c', dependencies: [
