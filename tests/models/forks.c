@@ -1,5 +1,4 @@
-/* The steps of runtime/tasks/join.c and runtime/pool/stolen_fork.c, over a tree of numbered nodes.
- */
+/* Forking, stealing and joining, over a tree of numbered nodes. */
 #include "atomics/forks.h"
 #include "atomics/parker.h"
 #include "model.h"

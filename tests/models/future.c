@@ -1,9 +1,8 @@
 /*
- * A future's cancel against its start and finish, by the steps of runtime/tasks/end.c. It lives
- * in pages of its own, so that freeing it early, twice or never shows.
+ * A future's word hands over its argument, its outcome and its storage. It lives in pages of its
+ * own, so that freeing it early, twice or never shows.
  */
 #include "atomics/future_state.h"
-#include "atomics/parker.h"
 #include "model.h"
 #include "os/pages.h"
 
@@ -15,13 +14,12 @@ enum outcome {
 struct future {
     struct pages pages;
     struct future_state state;
-    uint64_t outcome, listener;
+    uint64_t outcome;
 };
 
 SHARED struct future *future;
-SHARED struct parker waiter;
 SHARED uint64_t argument;
-GHOST unsigned endings, cleanups, notices, listeners;
+GHOST unsigned endings, cleanups;
 GHOST bool is_running, cancel_won;
 
 static void begin(uint64_t word)
@@ -57,14 +55,9 @@ static void settle(enum outcome outcome)
     future->outcome = outcome;
     uint64_t word = state_finish(&future->state, 0);
     CHECK(!(word & STATE_CANCELLED) == !cancel_won);
-    if (word & STATE_AWAITED)
-        parker_unpark(&waiter);
     if (!state_has_aftermath(word))
         return;
-    if (word & STATE_VISITED)
-        notices += future->listener;
-    if (state_is_unreferenced(word))
-        clean_up();
+    clean_up();
     free_if_unused(state_subtract(&future->state, STATE_PIN));
 }
 
@@ -78,8 +71,6 @@ static void work(unsigned self)
     }
     is_running = true;
     CHECK(argument == 1);
-    if (model_choose(2))
-        state_end(&future->state, 0);
     is_running = false;
     settle(RAN);
 }
@@ -100,50 +91,30 @@ static void cancel(unsigned self)
     release();
 }
 
-static void await(unsigned self)
+static void look(unsigned self)
 {
     (void)self;
     uint64_t word = state_load(&future->state);
-    if (state_phase(word) != PHASE_DONE)
-        word = state_flag(&future->state, STATE_AWAITED);
-    for (; state_phase(word) != PHASE_DONE; word = state_load(&future->state))
-        parker_park(&waiter, INT64_MAX);
-    check_outcome(word);
-    release();
-}
-
-static void listen(unsigned self)
-{
-    (void)self;
-    future->listener = listeners = 1;
-    state_add(&future->state, STATE_REFERENCE);
-    uint64_t word = state_flag(&future->state, STATE_VISITED);
-    if (state_phase(word) == PHASE_DONE) {
+    SOMETIMES(state_phase(word) == PHASE_DONE);
+    if (state_phase(word) == PHASE_DONE)
         check_outcome(word);
-        notices++;
-    }
-    release();
     release();
 }
 
-/* As a timer or the last prerequisite does. It has a pin, which it keeps until the end. */
+/* It may learn of the end from a CAS that fails. */
 static void let_go(unsigned self)
 {
     uint64_t before = 0;
-    if (state_move(&future->state, PHASE_HELD, PHASE_MOVING, 0, &before)) {
-        if (state_move(&future->state, PHASE_MOVING, PHASE_QUEUED, STATE_SLOTTED, &before))
-            work(self);
-        else
-            settle(NEVER_STARTED);
-    } else if (state_phase(before) == PHASE_DONE) {
+    if (state_move(&future->state, PHASE_HELD, PHASE_QUEUED, STATE_SLOTTED, &before))
+        work(self);
+    else if (state_phase(before) == PHASE_DONE)
         check_outcome(before);
-    }
-    free_if_unused(state_subtract(&future->state, STATE_PIN));
+    release();
 }
 
 static void finish(void)
 {
-    CHECK(endings == 1 && cleanups == 1 && notices == listeners);
+    CHECK(endings == 1 && cleanups == 1);
 }
 
 static void begin_queued(void)
@@ -158,12 +129,12 @@ static void begin_queued_and_shared(void)
 
 static void begin_held(void)
 {
-    begin(PHASE_HELD | STATE_PIN | 2 * STATE_REFERENCE);
+    begin(PHASE_HELD | 2 * STATE_REFERENCE);
 }
 
 MODEL(future_cancel_against_finish, .before = begin_queued, .threads = {work, cancel},
       .after = finish, .preemptions = EXHAUSTIVE)
-MODEL(future_awaited, .before = begin_queued_and_shared, .threads = {work, cancel, await},
+MODEL(future_polled, .before = begin_queued_and_shared, .threads = {work, cancel, look},
       .after = finish, .preemptions = 3)
-MODEL(future_held, .before = begin_held, .threads = {let_go, cancel, listen}, .after = finish,
+MODEL(future_held, .before = begin_held, .threads = {let_go, cancel}, .after = finish,
       .preemptions = 3)

@@ -6,8 +6,8 @@ add_languages('cpp', native: false)
 model_args = ['-DFILCH_ATOMICS_HEADER="operations.h"']
 models = executable('models',
   'checker.cpp', 'main.cpp',
-  'admission.c', 'batch.c', 'ctl.c', 'deque.c', 'fence.c', 'fifo.c', 'forks.c', 'future.c', 'lane.c',
-  'park.c', 'parts.c', 'capacity.c', 'tasks.c', 'timer.c',
+  'batch.c', 'capacity.c', 'ctl.c', 'deque.c', 'fence.c', 'fifo.c', 'forks.c', 'future.c', 'hold.c',
+  'idle.c', 'lane.c', 'parts.c', 'tasks.c', 'timer.c',
   # Compiled for ThreadSanitizer and linked without it: checker.cpp supplies the hooks.
   c_args: model_args + ['-fsanitize=thread']
     + (plain_build ? ['--param=tsan-instrument-func-entry-exit=0'] : []),
