@@ -29,6 +29,7 @@ subdir('tasks')
 subdir('races')
 subdir('rules')
 subdir('sim')
+subdir('time')
 if get_option('bench')
   subdir('bench')
 endif

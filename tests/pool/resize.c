@@ -88,51 +88,6 @@ Test(resize, raising_max_gives_a_full_queue_the_new_workers_at_once)
     finish();
 }
 
-TEST_QUEUES(resize, after_lowering_core_extras_stay_until_a_shorter_keep_alive_reaches_them)
-{
-    pool = POOL(.core_workers = 4, .queue = queue);
-    occupy(pool, &gate, 4);
-    OK(filch_pool_resize(pool, 1, 4));
-    drain();
-    kit_sleep(KIT_MOMENT);
-    EQ(stats_of(pool).workers, 4);
-    OK(filch_pool_set_keep_alive(pool, FILCH_MS(1), false));
-    KIT_AWAIT(stats_of(pool).workers == 1);
-    finish();
-}
-
-Test(resize, lowering_core_starts_the_keep_alive_of_sleeping_workers)
-{
-    pool = POOL(.core_workers = 4, .keep_alive = FILCH_MS(1));
-    EQ(filch_pool_prestart(pool, 4), 4);
-    KIT_AWAIT(stats_of(pool).parks >= 4);
-    OK(filch_pool_resize(pool, 1, 4));
-    KIT_AWAIT(stats_of(pool).workers == 1);
-    finish();
-}
-
-Test(resize, with_a_keep_alive_of_zero_extras_leave_as_soon_as_they_idle)
-{
-    pool = POOL(.core_workers = 1, .max_workers = 4);
-    OK(filch_pool_set_keep_alive(pool, 0, false));
-    occupy(pool, &gate, 4);
-    kit_open(&gate);
-    KIT_AWAIT(stats_of(pool).workers == 1);
-    finish();
-}
-
-TEST_QUEUES(resize, lowering_max_retires_idle_extras_at_once)
-{
-    pool = POOL(.core_workers = 6, .queue = queue);
-    EQ(filch_pool_prestart(pool, 6), 6);
-    KIT_AWAIT(stats_of(pool).parks >= 6);
-    OK(filch_pool_resize(pool, 2, 2));
-    KIT_AWAIT(stats_of(pool).workers <= 2);
-    kit_sleep(KIT_MOMENT);
-    EQ(stats_of(pool).workers, 2);
-    finish();
-}
-
 TEST_BACKLOGS(resize, lowering_max_retires_busy_extras_between_tasks_despite_a_backlog)
 {
     kit_gate backlog = {0};

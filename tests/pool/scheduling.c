@@ -200,51 +200,6 @@ Test(scheduling, one_threads_flood_does_not_hold_back_anothers_task)
     finish();
 }
 
-TEST_BACKLOGS(scheduling, only_declared_blocks_bring_spares_and_only_up_to_max_spares)
-{
-    pool = POOL(.core_workers = 2, .max_spares = 3, .queue = queue);
-    submit(10, pass_declared, &gate);
-    kit_await(&gate.entered, 5);
-    kit_sleep(KIT_MOMENT);
-    EQ(kit_arrivals(&gate.entered), 5);
-    drain();
-    KIT_AWAIT(stats_of(pool).workers == 2);
-
-    kit_gate undeclared = {0};
-    submit(10, kit_pass, &undeclared);
-    kit_await(&undeclared.entered, 2);
-    kit_sleep(KIT_MOMENT);
-    EQ(kit_arrivals(&undeclared.entered), 2);
-    kit_open(&undeclared);
-    finish();
-}
-
-Test(scheduling, a_one_worker_fifo_has_no_spares)
-{
-    OK(filch_pool_create_single(&pool));
-    submit(2, pass_declared, &gate);
-    kit_await(&gate.entered, 1);
-    kit_sleep(KIT_MOMENT);
-    EQ(stats_of(pool).largest, 1);
-    finish();
-}
-
-static void sleep_until_stopped(void *started)
-{
-    kit_arrive(started);
-    GIVES(FILCH_EINTR, filch_sleep(FILCH_FOREVER));
-}
-
-Test(scheduling, a_sleeping_task_gets_no_spare)
-{
-    pool = POOL(.core_workers = 2);
-    submit(3, sleep_until_stopped, &ran);
-    kit_await(&ran, 2);
-    kit_sleep(KIT_MOMENT);
-    EQ(filch_pool_shutdown_now(pool), 1);
-    finish();
-}
-
 static void submit_and_exit(unsigned number)
 {
     (void)number;

@@ -6,38 +6,15 @@
 
 TestSuite(workers, .timeout = KIT_TIMEOUT);
 
-TEST_QUEUES(workers, extras_leave_together_after_the_keep_alive_and_stop_at_core)
+Test(workers, extras_leave_after_the_keep_alive_on_the_real_clock)
 {
-    pool = POOL(.core_workers = 2, .max_workers = 8, .queue = queue, .keep_alive = FILCH_MS(40));
+    pool = POOL(.core_workers = 2, .max_workers = 8, .keep_alive = FILCH_MS(40));
     occupy(pool, &gate, 8);
     int64_t opened = kit_now();
     kit_open(&gate);
     KIT_AWAIT(stats_of(pool).workers < 8);
     AT_LEAST(kit_now() - opened, FILCH_MS(40));
-    KIT_AWAIT(stats_of(pool).workers <= 2);
-    kit_sleep(FILCH_MS(50));
-    EQ(stats_of(pool).workers, 2);
-    finish();
-}
-
-TEST_QUEUES(workers, core_timeout_empties_the_pool_and_new_work_restarts_it)
-{
-    pool = POOL(.core_workers = 3, .queue = queue, .keep_alive = FILCH_MS(2), .core_timeout = true);
-    for (unsigned round = 1; round <= 5; round++) {
-        submit(3, kit_arrive, &ran);
-        kit_await(&ran, 3 * round);
-        KIT_AWAIT(stats_of(pool).workers == 0);
-    }
-    finish();
-}
-
-Test(workers, core_timeout_reaches_workers_that_already_sleep)
-{
-    pool = POOL(.core_workers = 3);
-    EQ(filch_pool_prestart(pool, 3), 3);
-    KIT_AWAIT(stats_of(pool).parks >= 3);
-    OK(filch_pool_set_keep_alive(pool, FILCH_MS(1), true));
-    KIT_AWAIT(stats_of(pool).workers == 0);
+    KIT_AWAIT(stats_of(pool).workers == 2);
     finish();
 }
 
@@ -50,18 +27,6 @@ TEST_BACKLOGS(workers, the_last_worker_stays_while_work_is_queued)
     submit(1000, kit_arrive, &ran);
     kit_open(&gate);
     kit_await(&ran, 1000);
-    finish();
-}
-
-TEST_QUEUES(workers, a_trickle_keeps_one_worker_and_lets_the_others_expire)
-{
-    pool = POOL(.max_workers = 4, .queue = queue, .keep_alive = FILCH_MS(60));
-    occupy(pool, &gate, 4);
-    drain();
-    for (int64_t since = kit_now(); stats_of(pool).workers > 1; kit_pause(since, KIT_HERE)) {
-        submit(1, do_nothing, NULL);
-        drain();
-    }
     finish();
 }
 

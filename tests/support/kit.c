@@ -14,7 +14,16 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef KIT_SIMULATED
+#include "os/futex.h"
+#include "os/thread.h"
+
+#include <filch.h>
+#endif
+
 #define SECOND INT64_C(1000000000)
+/* How long a waiter sleeps before it sees whether its patience is over. */
+#define NAP (KIT_PATIENCE / 30)
 /* Kept in the latch's one word, so that an arrival's only access comes before its waiter returns.
  */
 #define HAS_WAITERS 0x80000000U
@@ -32,14 +41,58 @@ static int64_t read_clock(clockid_t clock)
     return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-int64_t kit_now(void)
-{
-    return read_clock(CLOCK_MONOTONIC);
-}
-
 int64_t kit_cpu_time(void)
 {
     return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+#ifdef KIT_SIMULATED
+
+/* The library's own system calls. Unlike its public waits, they declare and heed nothing. */
+
+int64_t kit_now(void)
+{
+    return filch_now();
+}
+
+void kit_sleep(int64_t time)
+{
+    atomic_uint still = 0;
+    for (int64_t deadline = kit_now() + time; filch_futex_wait(&still, 0, deadline);)
+        ;
+}
+
+static void nap_on(atomic_uint *word, unsigned expected)
+{
+    filch_futex_wait(word, expected, kit_now() + NAP);
+}
+
+static void wake_all(atomic_uint *word)
+{
+    filch_futex_wake(word);
+}
+
+/* It grows, so that hours take few polls. */
+static int64_t pause_after(int64_t time)
+{
+    return 20000 + time / 8;
+}
+
+static bool start_thread(pthread_t *thread, void *(*start)(void *), void *arg)
+{
+    return filch_thread_start(&(struct thread_factory){0}, thread, start, arg);
+}
+
+void kit_join(pthread_t thread)
+{
+    filch_thread_join(thread);
+}
+
+#else
+
+int64_t kit_now(void)
+{
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 void kit_sleep(int64_t time)
@@ -48,6 +101,35 @@ void kit_sleep(int64_t time)
     while (nanosleep(&left, &left) != 0 && errno == EINTR)
         ;
 }
+
+static void nap_on(atomic_uint *word, unsigned expected)
+{
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected,
+            &(struct timespec){NAP / SECOND, NAP % SECOND}, NULL, 0);
+}
+
+static void wake_all(atomic_uint *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+static int64_t pause_after(int64_t time)
+{
+    return time < SECOND / 100 ? 20000 : 1000000;
+}
+
+static bool start_thread(pthread_t *thread, void *(*start)(void *), void *arg)
+{
+    return pthread_create(thread, NULL, start, arg) == 0;
+}
+
+void kit_join(pthread_t thread)
+{
+    if (pthread_join(thread, NULL) != 0)
+        fail(KIT_HERE, "cannot join a thread");
+}
+
+#endif
 
 static int64_t waited(int64_t since, const char *what)
 {
@@ -59,14 +141,14 @@ static int64_t waited(int64_t since, const char *what)
 
 void kit_pause(int64_t since, const char *what)
 {
-    kit_sleep(waited(since, what) < SECOND / 100 ? 20000 : 1000000);
+    kit_sleep(pause_after(waited(since, what)));
 }
 
 void kit_arrive(void *latch)
 {
     atomic_uint *word = &((kit_latch *)latch)->word;
     if (atomic_fetch_add(word, 1) & HAS_WAITERS)
-        syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+        wake_all(word);
 }
 
 unsigned kit_arrivals(kit_latch *latch)
@@ -79,8 +161,7 @@ void kit_await_at(kit_latch *latch, unsigned count, const char *where)
     for (int64_t since = kit_now(); kit_arrivals(latch) < count; waited(since, where)) {
         unsigned seen = atomic_fetch_or(&latch->word, HAS_WAITERS) & ~HAS_WAITERS;
         if (seen < count)
-            syscall(SYS_futex, &latch->word, FUTEX_WAIT_PRIVATE, seen | HAS_WAITERS,
-                    &(struct timespec){.tv_sec = 1}, NULL, 0);
+            nap_on(&latch->word, seen | HAS_WAITERS);
     }
 }
 
@@ -89,10 +170,9 @@ void kit_pass(void *gate)
     kit_gate *self = gate;
     kit_arrive(&self->entered);
     /* A stuck test thread gives up first, for it knows better what went wrong. */
-    for (int64_t since = kit_now() + SECOND; !kit_arrivals(&self->opened);
+    for (int64_t since = kit_now() + NAP; !kit_arrivals(&self->opened);
          waited(since, "the opening of a gate"))
-        syscall(SYS_futex, &self->opened.word, FUTEX_WAIT_PRIVATE, 0,
-                &(struct timespec){.tv_sec = 1}, NULL, 0);
+        nap_on(&self->opened.word, 0);
     kit_arrive(&self->left);
 }
 
@@ -244,15 +324,9 @@ pthread_t kit_spawn(void (*run)(void *), void *arg)
     if (!spawned)
         fail(KIT_HERE, "out of memory");
     *spawned = (struct spawned){run, arg};
-    if (pthread_create(&thread, NULL, run_spawned, spawned) != 0)
+    if (!start_thread(&thread, run_spawned, spawned))
         fail(KIT_HERE, "cannot start a thread");
     return thread;
-}
-
-void kit_join(pthread_t thread)
-{
-    if (pthread_join(thread, NULL) != 0)
-        fail(KIT_HERE, "cannot join a thread");
 }
 
 struct member {

@@ -1,6 +1,7 @@
 /*
  * The part of the kit that needs neither filch nor Criterion. Every struct starts zeroed. A wait
  * that outlasts KIT_PATIENCE says where it was and aborts, which fails the test from any thread.
+ * Built with KIT_SIMULATED, its clock, waits and threads are those of filch-sim.
  */
 #ifndef FILCH_TESTS_KIT_H
 #define FILCH_TESTS_KIT_H
@@ -24,7 +25,11 @@
 
 /* Nanoseconds that a test waits for something that must happen. Define it lower to study a hang. */
 #ifndef KIT_PATIENCE
+#ifdef KIT_SIMULATED
+#define KIT_PATIENCE (INT64_C(30000000000) * 24 * 3600)
+#else
 #define KIT_PATIENCE INT64_C(30000000000)
+#endif
 #endif
 /* Seconds, for TestSuite(name, .timeout = KIT_TIMEOUT). */
 #define KIT_TIMEOUT 120

@@ -8,12 +8,12 @@ if meson.is_cross_build()
   emulator = find_program('qemu-' + host_machine.cpu(), native: true)
   emulator_args = ['-DEMULATOR="@0@"'.format(emulator.full_path())]
 endif
-test_support = static_library('test-support', 'criterion_qemu.c', 'criterion_tsan.c', 'kit.c',
-  c_args: emulator_args)
+support_sources = files('criterion_qemu.c', 'criterion_tsan.c', 'kit.c')
+test_support = static_library('test-support', support_sources, c_args: emulator_args)
 
 # It calls whichever build of filch the program links.
-test_helpers = static_library('test-helpers',
-  'check.c', 'pools.c', 'probe.c', 'scene.c', 'tasks.c', 'trail.c',
+helper_sources = files('check.c', 'pools.c', 'probe.c', 'scene.c', 'tasks.c', 'trail.c')
+test_helpers = static_library('test-helpers', helper_sources,
   include_directories: public_include,
   dependencies: criterion_dep.partial_dependency(compile_args: true))
 
@@ -24,6 +24,14 @@ test_support_dep = declare_dependency(
   link_with: test_helpers,
   include_directories: include_directories('..'),
   dependencies: [criterion_dep, threads_dep])
+
+# The same on virtual time, with filch-sim. That is static, for the kit uses its os/ layer.
+simulated_support_dep = declare_dependency(
+  sources: support_sources + helper_sources + files('simulated.c'),
+  compile_args: emulator_args + ['-DKIT_SIMULATED'],
+  link_with: filch_sim_static,
+  include_directories: [include_directories('..'), private_include],
+  dependencies: [criterion_dep, library_deps])
 
 # For whole programs, without Criterion. The sources take the flags of each program.
 kit_dep = declare_dependency(

@@ -31,7 +31,14 @@
 #define TEST_QUEUE(suite, name, suffix, kind)                                                      \
     Test(suite, name##_##suffix)                                                                   \
     {                                                                                              \
-        name##_on(FILCH_QUEUE_##kind);                                                             \
+        RUN_ON_QUEUE(name##_on, FILCH_QUEUE_##kind);                                               \
     }
+#ifdef KIT_SIMULATED
+/* Runs body in a simulation for each seed; see simulated.h. */
+void simulate_seeds(void (*body)(filch_queue queue), filch_queue queue);
+#define RUN_ON_QUEUE(body, queue) simulate_seeds(body, queue)
+#else
+#define RUN_ON_QUEUE(body, queue) body(queue)
+#endif
 
 #endif

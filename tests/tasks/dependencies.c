@@ -71,22 +71,6 @@ TEST_QUEUES(dependencies, cancel_and_timeout_leave_the_prerequisite_alone)
     OK(filch_pool_destroy(pool));
 }
 
-TEST_QUEUES(dependencies, a_delay_counts_from_the_last_prerequisite)
-{
-    filch_pool *pool = roomy_pool(queue, 2);
-    kit_gate gate = {0};
-    struct probe probe = {0};
-    filch_future *need = SUBMIT(pool, .call = kit_pass_call, .arg = &gate);
-    filch_future *future = PROBE(pool, &probe, AFTER(need), .delay = KIT_MOMENT);
-    kit_sleep(KIT_MOMENT);
-    int64_t opened_at = kit_now();
-    kit_open(&gate);
-    OK(JOIN(future));
-    LE(opened_at + KIT_MOMENT, probe.started_at);
-    OK(JOIN(need));
-    OK(filch_pool_destroy(pool));
-}
-
 Test(dependencies, take_no_capacity_and_are_never_evicted)
 {
     filch_pool *pool =

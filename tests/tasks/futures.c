@@ -122,9 +122,9 @@ TEST_QUEUES(futures, a_refused_task_is_never_heard_of)
     EQ(RUNS(&probe) + CLEANUPS(&probe), 0);
 }
 
-TEST_QUEUES(futures, timed_get_is_never_early_and_cancels_nothing)
+Test(futures, timed_get_is_never_early_and_cancels_nothing)
 {
-    filch_pool *pool = roomy_pool(queue, 1);
+    filch_pool *pool = POOL(.core_workers = 1);
     kit_gate gate = {0};
     filch_future *future = SUBMIT(pool, .call = kit_pass_call, .arg = &gate);
     const int64_t limits[] = {INT64_MIN, -1, 0, 1, FILCH_US(70), FILCH_MS(5), FILCH_MS(20)};

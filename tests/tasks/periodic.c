@@ -1,4 +1,4 @@
-/* Periodic tasks, and what a shutdown does to timers. */
+/* Periodic tasks and shutdowns on the real clock. tests/time checks their times. */
 #include "support/test.h"
 
 TestSuite(periodic, .timeout = KIT_TIMEOUT);
@@ -32,9 +32,9 @@ static int keep_diary(void *arg, void **value)
     return ++diary->runs == RUN_COUNT ? LAST_RUN : 0;
 }
 
-static struct diary diary_of(filch_queue queue, filch_repeat repeat)
+static struct diary diary_of(filch_repeat repeat)
 {
-    filch_pool *pool = roomy_pool(queue, 2);
+    filch_pool *pool = POOL(.core_workers = 2);
     struct diary diary = {.overrun = 7 * PERIOD / 2};
     int64_t start = kit_now();
     filch_future *future = SUBMIT(pool, .call = keep_diary, .arg = &diary, .delay = PERIOD,
@@ -47,18 +47,18 @@ static struct diary diary_of(filch_queue queue, filch_repeat repeat)
     return diary;
 }
 
-TEST_QUEUES(periodic, a_fixed_rate_catches_up_and_does_not_drift)
+Test(periodic, a_fixed_rate_catches_up_and_does_not_drift)
 {
-    struct diary diary = diary_of(queue, FILCH_FIXED_RATE);
+    struct diary diary = diary_of(FILCH_FIXED_RATE);
     for (int i = 1; i < RUN_COUNT; i++) {
         LE(diary.run[0].due_from + i * PERIOD, diary.run[i].due_to);
         LE(diary.run[i].due_from, diary.run[0].due_to + i * PERIOD);
     }
 }
 
-TEST_QUEUES(periodic, skip_stays_on_the_grid_and_never_catches_up)
+Test(periodic, skip_stays_on_the_grid_and_never_catches_up)
 {
-    struct diary diary = diary_of(queue, FILCH_FIXED_RATE_SKIP);
+    struct diary diary = diary_of(FILCH_FIXED_RATE_SKIP);
     for (int i = 1; i < RUN_COUNT; i++) {
         LE(diary.run[i - 1].ended, diary.run[i].due_to);
         int64_t whole_periods = (diary.run[i].due_to - diary.run[0].due_from) / PERIOD * PERIOD;
@@ -66,9 +66,9 @@ TEST_QUEUES(periodic, skip_stays_on_the_grid_and_never_catches_up)
     }
 }
 
-TEST_QUEUES(periodic, a_fixed_delay_counts_from_the_end_of_a_run)
+Test(periodic, a_fixed_delay_counts_from_the_end_of_a_run)
 {
-    struct diary diary = diary_of(queue, FILCH_FIXED_DELAY);
+    struct diary diary = diary_of(FILCH_FIXED_DELAY);
     for (int i = 1; i < RUN_COUNT; i++)
         LE(diary.run[i - 1].ended + PERIOD, diary.run[i].started);
 }
@@ -175,27 +175,6 @@ TEST_QUEUES(periodic, extreme_periods_hold_up_nobody)
     OK(filch_pool_destroy(pool));
 }
 
-static int bring_next_run_forward(void *runs, void **value)
-{
-    (void)value;
-    CHECK(filch_future_reschedule(filch_current_future(), FILCH_US(100)));
-    return ++*(int *)runs == RUN_COUNT;
-}
-
-TEST_QUEUES(periodic, a_run_can_set_the_time_of_the_next)
-{
-    filch_pool *pool = roomy_pool(queue, 2);
-    EACH_REPEAT(repeat)
-    {
-        int runs = 0;
-        EQ(JOIN(SUBMIT(pool, .call = bring_next_run_forward, .arg = &runs, .repeat = repeat,
-                       .period = HOUR)),
-           FILCH_EFAILED);
-        EQ(runs, RUN_COUNT);
-    }
-    OK(filch_pool_destroy(pool));
-}
-
 TEST_BACKLOGS(periodic, a_member_gives_way_between_runs_and_ends_with_its_group)
 {
     filch_pool *pool = roomy_pool(queue, 2);
@@ -217,38 +196,6 @@ TEST_BACKLOGS(periodic, a_member_gives_way_between_runs_and_ends_with_its_group)
     EQ(JOIN(follower), FILCH_ECANCELED);
     OK(JOIN(need));
     OK(filch_pool_destroy(pool));
-}
-
-TEST_QUEUES(periodic, shutdown_follows_the_pools_rule)
-{
-    for (int rule = FILCH_TIMERS_KEEP_DELAYED; rule <= FILCH_TIMERS_KEEP_ALL; rule++) {
-        filch_pool *pool = POOL(.queue = queue, .core_workers = 1, .timers_on_shutdown = rule);
-        kit_gate gate = {0};
-        occupy(pool, &gate, 1);
-        struct probe beats = {0};
-        filch_future *pending = SUBMIT(pool, .call = echo, .delay = HOUR);
-        filch_future *repeating =
-            PROBE(pool, &beats, .delay = HOUR, .repeat = FILCH_FIXED_RATE, .period = FILCH_US(100));
-        filch_future *due = SUBMIT(pool, .call = echo, .delay = 1);
-        KIT_AWAIT(filch_future_delay(due) <= 0);
-        filch_pool_shutdown(pool);
-        kit_open(&gate);
-        OK(JOIN(due));
-
-        if (rule == FILCH_TIMERS_KEEP_ALL) {
-            CHECK(filch_future_reschedule(repeating, 0));
-            kit_await(&beats.returned, 5);
-            CHECK(filch_future_cancel(repeating, false) != FILCH_CANCEL_TOO_LATE);
-        }
-        EQ(JOIN(repeating), FILCH_ECANCELED);
-        if (rule != FILCH_TIMERS_CANCEL_ALL) {
-            EQ(filch_pool_await_termination(pool, KIT_MOMENT), FILCH_ETIMEDOUT);
-            CHECK(filch_future_reschedule(pending, FILCH_MS(1)));
-        }
-        EQ(JOIN(pending), rule == FILCH_TIMERS_CANCEL_ALL ? FILCH_ECANCELED : FILCH_OK);
-        OK(filch_pool_await_termination(pool, KIT_PATIENCE));
-        OK(filch_pool_destroy(pool));
-    }
 }
 
 TEST_QUEUES(periodic, cancelling_the_last_timer_lets_a_pool_terminate)

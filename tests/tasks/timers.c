@@ -1,14 +1,14 @@
-/* One-shot timers and timeouts. */
+/* One-shot timers and timeouts on the real clock. tests/time checks their times. */
 #include <errno.h>
 
 #include "support/test.h"
 
 TestSuite(timers, .timeout = KIT_TIMEOUT);
 
-TEST_QUEUES(timers, none_is_early)
+Test(timers, none_is_early)
 {
-    filch_pool *pool = POOL(.queue = queue, .core_workers = 2);
-    kit_rng rng = kit_rng_stream(queue);
+    filch_pool *pool = POOL(.core_workers = 2);
+    kit_rng rng = kit_rng_stream(0);
     struct probe probes[300] = {0};
     int64_t due[KIT_LENGTH(probes)];
     for (size_t i = 0; i < KIT_LENGTH(probes); i++) {
@@ -20,38 +20,6 @@ TEST_QUEUES(timers, none_is_early)
     for (size_t i = 0; i < KIT_LENGTH(probes); i++) {
         EQ(RUNS(&probes[i]), 1);
         LE(due[i], probes[i].started_at);
-    }
-}
-
-/* A deadline is known to lie between two clock readings, so order is checked only where certain. */
-TEST_BACKLOGS(timers, one_worker_runs_them_by_deadline_then_by_submission)
-{
-    for (int busy = 0; busy < 2; busy++) {
-        filch_pool *pool = roomy_pool(queue, 1);
-        kit_gate gate = {0};
-        if (busy)
-            occupy(pool, &gate, 1);
-        kit_rng rng = kit_rng_stream(queue);
-        struct probe probes[300] = {0};
-        struct {
-            int64_t delay, earliest, latest;
-        } due[KIT_LENGTH(probes)];
-        for (size_t i = 0; i < KIT_LENGTH(probes); i++) {
-            due[i].delay = KIT_MOMENT + FILCH_MS(kit_random(&rng, 8));
-            due[i].earliest = kit_now() + due[i].delay;
-            OK(filch_schedule(pool, probe_call, &probes[i], due[i].delay, NULL));
-            due[i].latest = kit_now() + due[i].delay;
-        }
-        KIT_AWAIT(stats_of(pool).scheduled == 0);
-        kit_open(&gate);
-        OK(filch_pool_destroy(pool));
-        for (size_t a = 0; a < KIT_LENGTH(probes); a++) {
-            for (size_t b = 0; b < KIT_LENGTH(probes); b++) {
-                bool tie = a < b && due[a].delay == due[b].delay;
-                if (tie || due[a].latest < due[b].earliest)
-                    LE(probes[a].order + 1, probes[b].order);
-            }
-        }
     }
 }
 
@@ -69,59 +37,6 @@ Test(timers, no_delay_is_an_ordinary_submission_and_overtakes_nothing)
     OK(filch_pool_destroy(pool));
     for (size_t i = 0; i < KIT_LENGTH(delays); i++)
         EQ(probes[i].order, probes[0].order + i);
-}
-
-TEST_QUEUES(timers, distant_ones_hold_up_no_other)
-{
-    filch_pool *pool = roomy_pool(queue, 1);
-    const int64_t delays[] = {FILCH_FOREVER, FILCH_FOREVER - 1, FILCH_FOREVER / 2, 24 * HOUR, HOUR};
-    filch_future *distant[KIT_LENGTH(delays)];
-    for (size_t i = 0; i < KIT_LENGTH(delays); i++) {
-        distant[i] = SUBMIT(pool, .call = echo, .delay = delays[i], .timeout = FILCH_FOREVER);
-        LE(HOUR - KIT_PATIENCE, filch_future_delay(distant[i]));
-        LE(filch_future_delay(distant[i]), delays[i] > 24 * HOUR ? FILCH_FOREVER : delays[i]);
-        kit_sleep(FILCH_MS(1));
-        OK(JOIN(SUBMIT(pool, .call = echo, .delay = i % 2 ? 1 : FILCH_MS(1))));
-    }
-    OK(filch_pool_wait_idle(pool, KIT_PATIENCE));
-    EQ(stats_of(pool).scheduled, KIT_LENGTH(delays));
-    EQ(stats_of(pool).queued, 0);
-    for (size_t i = 0; i < KIT_LENGTH(delays); i++)
-        cancel_and_release(distant[i]);
-    EQ(stats_of(pool).scheduled, 0);
-    EQ(stats_of(pool).dropped, KIT_LENGTH(delays));
-    OK(filch_pool_destroy(pool));
-}
-
-TEST_QUEUES(timers, reschedule_moves_a_deadline_either_way)
-{
-    filch_pool *pool = roomy_pool(queue, 1);
-    struct probe probe = {0};
-    filch_future *future = PROBE(pool, &probe, .delay = HOUR);
-    CHECK(filch_future_reschedule(future, FILCH_FOREVER));
-    LE(2 * HOUR, filch_future_delay(future));
-    kit_sleep(FILCH_MS(1));
-
-    /* On a slow machine it may fall due between two moves, and then says so. */
-    int64_t due = 0;
-    for (int move = 0; move < 20; move++) {
-        int64_t wanted = kit_now() + KIT_MOMENT;
-        if (!filch_future_reschedule(future, KIT_MOMENT))
-            break;
-        due = wanted;
-        LE(filch_future_delay(future), KIT_MOMENT);
-        kit_sleep(FILCH_MS(1));
-    }
-    OK(filch_future_get(future, KIT_PATIENCE, NULL));
-    CHECK(due > 0 && due <= probe.started_at);
-    CHECK(!filch_future_reschedule(future, 1));
-    OK(JOIN(future));
-
-    future = SUBMIT(pool, .call = echo, .delay = HOUR);
-    CHECK(filch_future_reschedule(future, INT64_MIN));
-    OK(JOIN(future));
-    OK(filch_pool_destroy(pool));
-    EQ(RUNS(&probe), 1);
 }
 
 TEST_QUEUES(timers, a_due_one_waits_for_a_worker_and_can_still_be_cancelled)
@@ -196,22 +111,6 @@ TEST_QUEUES(timers, their_thread_comes_with_the_first_one)
     EQ(RUNS(&probe) + CLEANUPS(&probe), 0);
 }
 
-TEST_QUEUES(timers, one_that_finds_no_thread_is_retried)
-{
-    /* The timer thread comes first. */
-    struct factory factory = {.allowed = 1};
-    filch_pool *pool = POOL(.queue = queue, .max_workers = 1, .keep_alive = FILCH_MS(1),
-                            .hooks = {.ctx = &factory, .create_thread = make_thread});
-    filch_future *future = SUBMIT(pool, .call = echo, .delay = 1);
-    KIT_AWAIT(factory.refused >= 5);
-    CHECK(!filch_future_done(future));
-    factory.allowed = 100;
-    OK(filch_future_get(future, KIT_PATIENCE, NULL));
-    filch_future_release(future);
-    KIT_AWAIT(stats_of(pool).workers == 0);
-    OK(filch_pool_destroy(pool));
-}
-
 static void resubmit_until(void *stop)
 {
     if (!atomic_load((atomic_bool *)stop))
@@ -232,47 +131,9 @@ TEST_BACKLOGS(timers, tasks_that_resubmit_themselves_do_not_starve_them)
     }
 }
 
-/* The worker that runs the first may have been the one that watched the clock. */
-TEST_QUEUES(timers, a_blocked_one_delays_no_other)
+Test(timers, a_timeout_interrupts_on_the_real_clock)
 {
-    filch_pool *pool = roomy_pool(queue, 4);
-    filch_pool_prestart(pool, 4);
-    for (int round = 0; round < 20; round++) {
-        kit_gate gate = {0};
-        for (int i = 0; i < 4; i++)
-            OK(filch_schedule(pool, kit_pass_call, &gate, FILCH_US(300 + i * round * 20), NULL));
-        kit_await(&gate.entered, 4);
-        kit_open(&gate);
-        OK(filch_pool_wait_idle(pool, FILCH_FOREVER));
-    }
-    OK(filch_pool_destroy(pool));
-}
-
-static void wait_for_timers(filch_pool *pool)
-{
-    struct probe probe = {0};
-    int64_t start = kit_now();
-    OK(JOIN(SUBMIT(pool, .call = probe_call, .arg = &probe, .delay = KIT_MOMENT)));
-    LE(start + KIT_MOMENT, probe.started_at);
-
-    filch_group *group = create_group(pool, 1);
-    filch_future_release(SUBMIT(pool, .call = echo, .delay = FILCH_MS(1), .group = group));
-    OK(filch_group_wait(group, FILCH_FOREVER, NULL));
-    OK(filch_group_destroy(group));
-
-    filch_future *endless = SUBMIT(pool, .call = echo, .repeat = FILCH_FIXED_RATE,
-                                   .period = FILCH_MS(1), .timeout = KIT_MOMENT);
-    CHECK(outcome_of(endless).timed_out);
-}
-
-TEST_BACKLOGS(timers, the_only_worker_can_wait_for_one)
-{
-    on_only_worker(queue, wait_for_timers);
-}
-
-TEST_QUEUES(timers, a_timeout_interrupts_while_every_worker_is_busy)
-{
-    filch_pool *pool = POOL(.queue = queue, .core_workers = 1);
+    filch_pool *pool = POOL(.core_workers = 1);
     /* A task that times out before it starts shows nothing, so it then gets longer. */
     struct probe probe = {0};
     for (int64_t timeout = KIT_MOMENT; !RUNS(&probe); timeout *= 2) {
@@ -285,22 +146,6 @@ TEST_QUEUES(timers, a_timeout_interrupts_while_every_worker_is_busy)
     }
     CHECK(probe.interrupted);
     OK(filch_pool_destroy(pool));
-}
-
-TEST_BACKLOGS(timers, a_timeout_drops_a_waiting_task_even_after_shutdown)
-{
-    for (int rule = FILCH_TIMERS_KEEP_DELAYED; rule <= FILCH_TIMERS_KEEP_ALL; rule++) {
-        filch_pool *pool = POOL(.queue = queue, .core_workers = 1, .timers_on_shutdown = rule);
-        kit_gate gate = {0};
-        occupy(pool, &gate, 1);
-        struct probe probe = {0};
-        filch_future *future = PROBE(pool, &probe, .timeout = KIT_MOMENT);
-        filch_pool_shutdown(pool);
-        CHECK(outcome_of(filch_future_retain(future)).timed_out);
-        JOIN_DROPPED(future, &probe);
-        kit_open(&gate);
-        OK(filch_pool_destroy(pool));
-    }
 }
 
 TEST_QUEUES(timers, a_timeout_ends_with_its_task)
