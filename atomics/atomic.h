@@ -1,8 +1,8 @@
 /*
  * The one way in to C11 atomics. Every operation names its order.
  *
- * A build may name another header in FILCH_ATOMICS_HEADER that defines the same macros: the model
- * checker and the schedule tests do, and so run the shipped sources.
+ * A build may name another header in FILCH_ATOMICS_HEADER that defines the same macros: filch-sim
+ * and the model checker do, and so run the shipped sources.
  */
 #ifndef FILCH_ATOMICS_ATOMIC_H
 #define FILCH_ATOMICS_ATOMIC_H

@@ -32,8 +32,14 @@ static inline void *memory_lines(size_t bytes)
     return memory ? memory_announce(memset(memory, 0, bytes)) : NULL;
 }
 
+/* Only in filch-sim. Returns what is to be freed now in its place, which may be NULL. */
+void *filch_sim_quarantine(void *memory);
+
 static inline void memory_free(void *memory)
 {
+#ifdef FILCH_SIM
+    memory = filch_sim_quarantine(memory);
+#endif
     if (memory)
         annotate_acquire(memory);
     free(memory);

@@ -7,6 +7,7 @@
 #include "base/slab.h"
 
 #include "atomics/lock.h"
+#include "base/memory.h"
 #include "base/thread_number.h"
 #include "os/clock.h"
 #include "os/pages.h"
@@ -245,7 +246,7 @@ static void *take_from(struct free_object *magazine, unsigned count, unsigned si
 void *filch_slab_take_fresh(unsigned size)
 {
     if (SLAB_FROM_MALLOC)
-        return aligned_alloc(SLAB_STEP, slab_bytes(size));
+        return memory_announce(aligned_alloc(SLAB_STEP, slab_bytes(size)));
     if (!filch_thread_enrol())
         return NULL;
 
@@ -265,7 +266,7 @@ void *filch_slab_take_fresh(unsigned size)
 void filch_slab_free_slowly(void *memory, unsigned size)
 {
     if (SLAB_FROM_MALLOC) {
-        free(memory);
+        memory_free(memory);
         return;
     }
     struct slab_cache *cache = &filch_slab_caches[size];

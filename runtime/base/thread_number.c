@@ -14,8 +14,8 @@ _Thread_local unsigned filch_thread_number;
 static struct numbers {
     pthread_mutex_t lock;
     struct indexes indexes; /* each number less one */
-    CK_BITMAP_INSTANCE(MAX_THREADS) used;
     void (*at_exit)(void);
+    CK_BITMAP_INSTANCE(MAX_THREADS) used;
 } all_numbers;
 
 static struct numbers *lock_numbers(void)

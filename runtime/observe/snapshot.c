@@ -7,17 +7,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The function tells a job that is running from one that was left over. */
+enum {
+    MOST_ROUNDS = 1024 /* of backing off, about 50 ms, after which a torn reading will do */
+};
+
+/*
+ * The function tells a job that is running from one that was left over. It reads all in any case,
+ * so that an address that happens to be used again does not steer a simulation.
+ */
 static int worker_running(filch_pool *pool, struct waiting awaited)
 {
-    for (unsigned i = pool_worker_extent(pool); awaited.job && i-- > 0;) {
+    int found = -1;
+    for (unsigned i = 0; awaited.job && i < pool_worker_extent(pool); i++) {
         struct worker *worker = pool_worker(pool, i);
-        if (worker && LOAD(worker->activity.job, relaxed) == awaited.job &&
-            LOAD(worker->activity.function, relaxed) == awaited.function &&
-            worker_depth(worker) > 0)
-            return (int)i;
+        if (worker && worker_depth(worker) > 0) {
+            const struct job *job = LOAD(worker->activity.job, relaxed);
+            if (LOAD(worker->activity.function, relaxed) == awaited.function && job == awaited.job)
+                found = (int)i;
+        }
     }
-    return -1;
+    return found;
 }
 
 static void describe(struct worker *worker, enum presence presence, filch_worker_info *info)
@@ -36,14 +45,14 @@ static void describe(struct worker *worker, enum presence presence, filch_worker
     int64_t named_since;
     struct waiting waiting;
     for (unsigned round = 0;; filch_backoff(&round)) {
-        /* ck_sequence_read_begin() would spin for as long as a writer is preempted. */
+        /* ck_sequence_read_begin() would spin for as long as a writer is stopped. */
         unsigned version = ck_pr_load_uint(&activity->sequence.sequence) & ~1U;
         ck_pr_fence_load();
         named_since = LOAD(activity->named_since, relaxed);
         for (int i = 0; i < NAME_WORDS; i++)
             name[i] = LOAD(activity->name[i], relaxed);
         waiting = activity_waiting(activity);
-        if (!ck_sequence_read_retry(&activity->sequence, version))
+        if (!ck_sequence_read_retry(&activity->sequence, version) || round == MOST_ROUNDS)
             break;
     }
 

@@ -34,6 +34,12 @@ static inline void mutex_unlock(pthread_mutex_t *mutex)
 void filch_thread_name(const char *prefix, const char *suffix);
 /* Stops the kernel from rounding this thread's sleeps up. */
 void filch_thread_wake_punctually(void);
+/* Whether the caller's frame lies within so many bytes below that address. */
+static inline bool stack_is_below(uintptr_t floor, size_t bytes)
+{
+    return floor - (uintptr_t)__builtin_frame_address(0) < bytes;
+}
+
 /* Whether too little of this thread's stack is left to run another task on it. */
 bool filch_thread_stack_is_low(void);
 

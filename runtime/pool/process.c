@@ -10,7 +10,8 @@ uint8_t filch_fork_generation;
 static struct process {
     pthread_mutex_t lock;
     struct link pools;
-    struct link inherited; /* only so that leak checkers can reach them */
+    ATOMIC(bool) has_pools; /* a relaxed copy */
+    struct link inherited;  /* only so that leak checkers can reach them */
 } this_process;
 
 static struct process *lock_process(void)
@@ -30,6 +31,7 @@ void filch_pool_enlist(filch_pool *pool)
     struct process *process = lock_process();
     pool->process = process;
     list_append(&process->pools, &pool->in_process);
+    STORE(process->has_pools, true, relaxed);
     mutex_unlock(&process->lock);
 }
 
@@ -37,15 +39,18 @@ void filch_pool_withdraw(filch_pool *pool)
 {
     struct process *process = lock_process();
     list_remove(&pool->in_process);
+    STORE(process->has_pools, !list_is_empty(&process->pools), relaxed);
     mutex_unlock(&process->lock);
 }
 
 bool filch_process_has_pools(void)
 {
-    struct process *process = lock_process();
-    bool has_pools = !list_is_empty(&process->pools);
-    mutex_unlock(&process->lock);
-    return has_pools;
+    return LOAD(PROCESS_LOCAL(this_process).has_pools, relaxed);
+}
+
+void filch_process_break_lock(void)
+{
+    pthread_mutex_init(&PROCESS_LOCAL(this_process).lock, NULL);
 }
 
 bool filch_process_owns(const filch_pool *pool)
@@ -116,6 +121,7 @@ static void after_fork_in_child(void)
         lock_release(&pool->sched.contexts.lock); /* its statistics can still be read */
         filch_rcu_abandon();
     }
+    STORE(process->has_pools, false, relaxed);
     filch_here.pool = filch_here.fork_pool = NULL;
     filch_here.forks = NULL;
     filch_lot_after_fork();

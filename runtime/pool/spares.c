@@ -98,8 +98,10 @@ void filch_pool_report_starvation(filch_pool *pool)
         filch_wake_all(starvation_key(&pool->spares));
 }
 
-void filch_pool_note_awaited(filch_pool *pool, struct context *context)
+void filch_pool_note_awaited(filch_pool *pool, struct context *context, bool is_new)
 {
+    if (!is_new && LOAD(pool->spares.awaited_by, relaxed))
+        return;
     STORE(pool->spares.awaited_by, (const filch_pool *)filch_here.pool, relaxed);
     FENCE(seq_cst); /* [grow] a worker that blocks later finds the work listed */
     if (ctl_load(&pool->ctl).blocked > 0)

@@ -56,7 +56,7 @@ void filch_block_finish(struct block *block);
 void filch_worker_unblock(struct worker *worker);
 
 /* For another pool's worker, which has listed some of this one's work as awaited. */
-void filch_pool_note_awaited(filch_pool *pool, struct context *context);
+void filch_pool_note_awaited(filch_pool *pool, struct context *context, bool is_new);
 
 /* The most spares that the pool can ever have, at its present size. */
 unsigned filch_spares_possible(filch_pool *pool, struct ctl_view view);

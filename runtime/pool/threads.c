@@ -95,10 +95,13 @@ void filch_pool_retry_later(filch_pool *pool)
     if (EXCHANGE(threads->wants_retry, true, relaxed) &&
         (timer_thread_exists(&pool->timer_thread) || filch_threads_back_off(threads)))
         return;
-    if (filch_timer_thread_start(pool))
+    if (filch_timer_thread_start(pool)) {
         timer_thread_nudge(&pool->timer_thread);
-    else
-        filch_wake_all(retry_key(threads));
+        return;
+    }
+    filch_wake_all(retry_key(threads));
+    if (LOAD(pool->spares.waiting, relaxed) == 0) /* the wake has fenced */
+        filch_pool_retry_in_place(pool);
 }
 
 int64_t filch_pool_retry_workers(filch_pool *pool)
@@ -111,11 +114,17 @@ int64_t filch_pool_retry_workers(filch_pool *pool)
     return LOAD(threads->wants_retry, relaxed) ? LOAD(threads->retry_at, relaxed) : NEVER;
 }
 
+static bool all_are_blocked(filch_pool *pool)
+{
+    struct ctl_view view = ctl_load(&pool->ctl);
+    return view.blocked >= view.workers;
+}
+
 void filch_pool_retry_in_place(filch_pool *pool)
 {
     struct threads *threads = &pool->threads;
     while (UNLIKELY(LOAD(threads->wants_retry, relaxed)) &&
-           !timer_thread_exists(&pool->timer_thread) && filch_pool_is_stuck(pool) &&
+           !timer_thread_exists(&pool->timer_thread) && all_are_blocked(pool) &&
            LOAD(threads->failures, relaxed) <= MOST_DOUBLINGS) {
         nap_until(LOAD(threads->retry_at, relaxed));
         filch_pool_retry_workers(pool);

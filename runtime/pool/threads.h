@@ -41,11 +41,12 @@ void filch_threads_note_start(struct threads *threads, bool has_started);
 /* After a few failures in a row, workers' threads are tried at growing intervals. */
 bool filch_threads_back_off(struct threads *threads);
 
-/* Work waits for a worker that could not start. The timer thread retries, or else a waiter. */
+/* Work waits for a worker that could not start. The timer thread retries, or a waiter, or the
+ * caller. */
 void filch_pool_retry_later(filch_pool *pool);
 /* Retries if that is due. Returns when it next is. */
 int64_t filch_pool_retry_workers(filch_pool *pool);
-/* For a worker that is about to block outside filch: retries for a while, if nobody else can. */
+/* Retries for a while if nobody else can, every worker being blocked outside filch. */
 void filch_pool_retry_in_place(filch_pool *pool);
 
 #endif

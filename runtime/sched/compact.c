@@ -9,11 +9,11 @@
 
 #include "base/minmax.h"
 
-enum {
-    SLOTS_PER_REPORT = 1024,
-    SHORT_QUEUE = 64, /* not worth compacting */
-    SLOTS_PER_LOCKING = 256
-};
+#ifndef SLOTS_PER_REPORT
+#define SLOTS_PER_REPORT 1024
+#define SHORT_QUEUE 64 /* not worth compacting */
+#define SLOTS_PER_LOCKING 256
+#endif
 
 static bool discard_if_stale(struct task task)
 {

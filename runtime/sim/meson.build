@@ -20,8 +20,7 @@ sim_scheduler = static_library('sim-scheduler', 'scheduler.c', 'system.c', 'thre
 
 # The tests build these once more, with a header of their own.
 sim_stepped_sources = portable_sources + files('simulate.c') + [sim_calls[0]]
-sim_stepped_args = sim_args + [
-  '-include', 'runtime/sim/inner_calls.h', '-include', 'sim/heap.h', '-Wno-shadow']
+sim_stepped_args = sim_args + ['-include', 'runtime/sim/inner_calls.h', '-Wno-shadow']
 
 filch_sim_static = static_library('filch-sim', sim_stepped_sources,
   link_whole: [sim_native, sim_scheduler],

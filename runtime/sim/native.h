@@ -26,6 +26,7 @@
 #define filch_spin_step filch_native_spin_step
 #define filch_thread_detach filch_native_thread_detach
 #define filch_thread_join filch_native_thread_join
+#define filch_thread_stack_is_low filch_native_thread_stack_is_low
 #define filch_thread_start filch_native_thread_start
 #define filch_thread_try_join filch_native_thread_try_join
 #define filch_yield filch_native_yield

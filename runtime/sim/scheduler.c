@@ -31,6 +31,7 @@ static void pass_baton(struct sim_thread *self, struct sim_thread *next)
     if (next == self)
         return;
     int error = errno;
+    self->world->turns += self->standing != POLLING;
     bool comes_back = self->standing != ENDED;
     atomic_store_explicit(&next->baton, 1, memory_order_release); /* [baton] */
     filch_native_futex_wake(&next->baton);
@@ -74,6 +75,16 @@ static void advance_clock(struct world *world, int64_t time)
         filch_sim_wake(world);
 }
 
+/* A little past the deadline, as a kernel would, so that those which lie close together race. */
+static void jump_clock(struct world *world)
+{
+    int64_t deadline = world->next_deadline;
+    if (world->before_jump)
+        world->before_jump(deadline);
+    int64_t late = deadline + policy_draw(&world->policy, MICROSECOND);
+    advance_clock(world, max_of(deadline, min_of(late, world->time_limit)));
+}
+
 static struct sim_thread *first_runnable(struct world *world, bool rouses_pollers)
 {
     struct sim_thread *first = NULL;
@@ -93,10 +104,8 @@ static struct sim_thread *choose(struct world *world, bool rouses_pollers)
         struct sim_thread *next = first_runnable(world, rouses_pollers);
         if (next)
             return next;
-        if (world->before_jump && world->next_deadline != NEVER)
-            world->before_jump(world->next_deadline);
         if (world->next_deadline != NEVER)
-            advance_clock(world, world->next_deadline);
+            jump_clock(world);
         else
             filch_sim_end(world, list_is_empty(&world->threads) ? FILCH_OK : FILCH_EDEADLK);
     }
@@ -108,33 +117,20 @@ void filch_sim_reschedule(struct sim_thread *self)
     pass_baton(self, choose(self->world, self->standing != POLLING));
 }
 
-/* The host's report needs a lock that a stopped thread has. Each gets one step at a time. */
-static void lend_baton(struct world *world)
-{
-    LIST_EACH(link, &world->threads) {
-        if (thread_at(link)->standing <= POLLING) {
-            list_remove(link);
-            list_append(&world->threads, link);
-            pass_baton(&world->host, thread_at(link));
-            return;
-        }
-    }
-}
-
 void filch_sim_yield(struct sim_thread *self)
 {
-    if (self == &self->world->host) {
-        lend_baton(self->world);
-        return;
-    }
     self->priority = policy_bottom_priority(&self->world->policy);
     filch_sim_reschedule(self);
 }
 
 void filch_sim_poll(struct sim_thread *self)
 {
-    self->standing = POLLING;
-    filch_sim_yield(self);
+    /* Its last look is stale if it was preempted on the way here. */
+    if (self->polled_at == self->world->turns) {
+        self->standing = POLLING;
+        filch_sim_yield(self);
+    }
+    self->polled_at = self->world->turns;
 }
 
 bool filch_sim_wait(struct sim_thread *self, _Atomic(uint32_t) *word, uint32_t expected,
@@ -178,7 +174,7 @@ static void change_threads(struct sim_thread *self)
 void filch_sim_step(void)
 {
     struct sim_thread *self = filch_sim_self;
-    if (!self || (--self->world->policy.steps_left > 0 && !self->world->is_over))
+    if (!self || --self->world->policy.steps_left > 0)
         return;
     policy_plan_step(&self->world->policy);
     change_threads(self);

@@ -47,12 +47,6 @@ filch_pool *const *filch_sim_own_pools(filch_pool *const *pools, size_t count)
     return pools;
 }
 
-void filch_sim_free_record(void *record)
-{
-    annotate_acquire((char *)record + FUTURE_OFFSET);
-    memory_free(record);
-}
-
 /* ---- The test's thread ---- */
 
 /* Passing the baton to another core takes several times as long. Later threads inherit this. */
@@ -71,6 +65,7 @@ static void stay_on_this_cpu(void)
 /* The test's frame is gone, so tasks that it has left must not run. */
 static void check_pools(void *world)
 {
+    ((struct world *)world)->policy.steps_left++; /* for the one that this takes */
     if (filch_process_has_pools())
         filch_sim_end(world, FILCH_EINVAL);
 }
@@ -90,6 +85,7 @@ static void *run_test(void *arg)
 
 static void write_snapshot(filch_pool *pool, void *stream)
 {
+    lock_release(&pool->sched.contexts.lock);
     filch_pool_write_snapshot(pool, stream);
 }
 
@@ -103,6 +99,7 @@ static void report(struct world *world, const filch_simulation *simulation)
             : world->verdict == FILCH_ETIMEDOUT ? "the time limit has passed"
                                                 : "the test has left a pool");
     filch_sim_self = &world->host;
+    filch_process_break_lock(); /* whoever has a lock will never run again */
     filch_visit_pools(write_snapshot, simulation->report);
     filch_sim_self = NULL;
     fflush(simulation->report);
@@ -154,6 +151,8 @@ filch_simulate(const filch_simulation *simulation, filch_run_fn *test, void *arg
     filch_status verdict = world->verdict;
     if (first->standing == ENDED)
         filch_thread_join(first->id);
+    for (size_t i = 0; i < QUARANTINE_SLOTS; i++)
+        memory_free(world->quarantine[i]);
     if (!verdict) {
         memory_free(first);
         memory_free(run);

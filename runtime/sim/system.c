@@ -1,5 +1,6 @@
 /* The seam's calls: the simulation's inside one, and the real ones outside. */
 #include "atomics/assert.h"
+#include "base/memory.h"
 #include "base/rcu.h"
 #include "base/spin.h"
 #include "os/cpus.h"
@@ -105,6 +106,24 @@ void filch_pages_unmap(struct pages *list)
     filch_native_pages_unmap(list);
 }
 
+void __asan_init(void) __attribute__((weak, visibility("default")));
+
+/*
+ * A wake-up may come for a record that has been freed. If malloc had used its address again, which
+ * differs from run to run, that would reach another's waiter. AddressSanitizer has its own delay.
+ */
+void *filch_sim_quarantine(void *memory)
+{
+    if (!filch_sim_self || !memory || __asan_init)
+        return memory;
+    struct world *world = filch_sim_self->world;
+    void **slot = &world->quarantine[world->quarantined++ % QUARANTINE_SLOTS];
+    void *oldest = *slot;
+    annotate_acquire(memory);
+    *slot = memory_announce(memory);
+    return oldest;
+}
+
 /* ---- Giving way ---- */
 
 bool filch_futex_wait(ATOMIC(uint32_t) * word, uint32_t expected, int64_t deadline)
@@ -136,7 +155,7 @@ void filch_backoff(unsigned *round)
 {
     if (!filch_sim_self)
         filch_native_backoff(round);
-    else if (++*round <= YIELDING_ROUNDS)
+    else if (++*round <= YIELDING_ROUNDS || filch_sim_self->world->is_over)
         filch_sim_yield(filch_sim_self);
     else
         filch_sim_poll(filch_sim_self);

@@ -7,8 +7,13 @@
 
 NATIVE(thread_detach);
 NATIVE(thread_join);
+NATIVE(thread_stack_is_low);
 NATIVE(thread_start);
 NATIVE(thread_try_join);
+
+enum {
+    LARGE_STACK = 512 * 1024
+};
 
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -39,8 +44,21 @@ static void *thread_main(void *arg)
     struct sim_thread *self = arg;
     filch_sim_await_baton(self);
     filch_sim_self = self;
+    size_t usable =
+        self->stack_size < LARGE_STACK ? self->stack_size / 3 : self->stack_size / 10 * 7;
+    self->stack_floor = (uintptr_t)__builtin_frame_address(0) - usable;
     pthread_setspecific(exit_key, self);
     return self->start(self->arg);
+}
+
+static size_t usual_stack_size(void)
+{
+    pthread_attr_t attr;
+    size_t size = 0;
+    pthread_attr_init(&attr);
+    pthread_attr_getstacksize(&attr, &size);
+    pthread_attr_destroy(&attr);
+    return size;
 }
 
 struct sim_thread *filch_sim_spawn(struct world *world, const struct thread_factory *factory,
@@ -52,6 +70,7 @@ struct sim_thread *filch_sim_spawn(struct world *world, const struct thread_fact
     thread->world = world;
     thread->start = start;
     thread->arg = arg;
+    thread->stack_size = factory->stack_size ? factory->stack_size : usual_stack_size();
     if (!filch_native_thread_start(factory, &thread->id, thread_main, thread)) {
         memory_free(thread);
         return NULL;
@@ -135,4 +154,13 @@ void filch_thread_detach(pthread_t thread)
         filch_thread_join(thread);
     else
         filch_native_thread_detach(thread);
+}
+
+/* By the size that was asked for, since the C library may hand out a larger stack that it has kept.
+ */
+bool filch_thread_stack_is_low(void)
+{
+    return filch_native_thread_stack_is_low() ||
+           (filch_sim_self &&
+            stack_is_below(filch_sim_self->stack_floor, filch_sim_self->stack_size / 4));
 }

@@ -29,6 +29,7 @@ struct sim_thread {
     _Atomic(uint32_t) baton;
     enum standing standing;
     int64_t priority;
+    uint64_t polled_at; /* the world's turns */
     bool is_in_read_section;
 
     /* It is WAITING until the word differs at a wake-up, or until the deadline. */
@@ -39,11 +40,14 @@ struct sim_thread {
     pthread_t id;
     void *(*start)(void *);
     void *arg;
+    uintptr_t stack_floor;
+    size_t stack_size;
     unsigned exit_rounds;
     _Atomic(uint32_t) has_ended;
 };
 
 enum {
+    QUARANTINE_SLOTS = 2048,
     MOST_LOCALS = 8,
     LOCAL_BYTES = 160 * 1024
 };
@@ -54,11 +58,15 @@ struct world {
     struct sim_thread host;     /* the caller of filch_simulate(), on neither list */
     int64_t now, time_limit;
     int64_t next_deadline; /* no thread's is earlier */
+    uint64_t turns;        /* that have ended in another way than by polling */
     unsigned cpus;
     bool has_heavy_fence;
     void (*before_jump)(int64_t time); /* for our own tests, which look at the stopped world */
     bool is_over;
     filch_status verdict;
+
+    void *quarantine[QUARANTINE_SLOTS];
+    size_t quarantined;
 
     /* Its copies of the PROCESS_LOCAL variables. */
     struct local {

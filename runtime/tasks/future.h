@@ -48,6 +48,8 @@ static inline bool future_is_done(filch_future *future)
 
 static inline void future_free(filch_future *future)
 {
+    if (SLAB_FROM_MALLOC)
+        annotate_acquire(future); /* a program's ThreadSanitizer sees this free */
     slab_free((char *)future - FUTURE_OFFSET, future->slab_size);
 }
 

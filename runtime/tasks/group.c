@@ -230,11 +230,8 @@ static void drop_plain_members(filch_group *group, struct ending *ending)
 void filch_group_drop_queued(filch_group *group, struct ending *ending)
 {
     lock_acquire(&group->taking);
-    while (group->ready.first) {
-        struct member *member = CONTAINER_OF(group->ready.first, struct member, in_ready);
-        filch_group_dequeue(member);
-        filch_task_cancel(member->task, 0, ending);
-    }
+    RING_EACH(link, &group->ready)
+        filch_task_cancel(CONTAINER_OF(link, struct member, in_ready)->task, 0, ending);
     drop_plain_members(group, ending);
 }
 

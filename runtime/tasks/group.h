@@ -129,8 +129,8 @@ filch_status filch_group_admit(struct future_task *task, struct context *context
 bool filch_group_enqueue(struct future_task *task, struct context *context, enum placing placing);
 /* Under `taking`. */
 void filch_group_dequeue(struct member *member);
-/* For a visitor of a member that has been QUEUED. */
-void filch_group_promote_member(struct future_task *task);
+/* For a visitor of a member that has been QUEUED. As filch_task_promote(). */
+bool filch_group_promote_member(struct future_task *task);
 
 /* ---- slice.c ---- */
 

@@ -73,7 +73,7 @@ static enum help promote_members(struct group_wait *wait)
     lock_release(&group->joining);
     filch_group_tell(group, group->pool, news);
     if (group->pool != filch_here.pool)
-        filch_pool_note_awaited(group->pool, pool_any_context(group->pool));
+        filch_pool_note_awaited(group->pool, pool_any_context(group->pool), true);
     return news & NEW_TOKEN ? CAN_HELP : CANNOT_HELP;
 }
 

@@ -47,7 +47,10 @@ static void run_inline(void *task, struct frame *frame)
         filch_task_run(task, word, frame);
 }
 
-/* In whichever pool it is. */
+/*
+ * In whichever pool it is. CAN_HELP only the first time: a call for a worker that finds none wakes
+ * the waiters, who come here again.
+ */
 static enum help promote(struct future_task *task)
 {
     if (state_phase(state_flag(&task->future.state, STATE_WANTED)) != PHASE_QUEUED ||
@@ -55,16 +58,14 @@ static enum help promote(struct future_task *task)
         return CANNOT_HELP;
     filch_pool *pool = task_pool(task, task_word(task));
     struct context *hold = pool && pool != filch_here.pool ? pool_hold(pool) : NULL;
-    if (task_has(task, PART_GROUP))
-        filch_group_promote_member(task);
-    else if (pool)
-        filch_task_promote(task, pool);
+    bool is_new = task_has(task, PART_GROUP) ? filch_group_promote_member(task)
+                                             : pool && filch_task_promote(task, pool);
     future_leave(&task->future);
     if (hold) {
-        filch_pool_note_awaited(pool, hold);
+        filch_pool_note_awaited(pool, hold, is_new);
         pool_release(hold);
     }
-    return CAN_HELP;
+    return is_new ? CAN_HELP : CANNOT_HELP;
 }
 
 static enum help help_directly(struct future_task *task, struct helper *helper)

@@ -206,8 +206,7 @@ static enum help help_each(void *arg, struct helper *helper)
         return help;
     }
     for (size_t i = invocation->awaited; i < invocation->entered; i++) {
-        if (helper_gives_up(helper, filch_here.frame) ||
-            (helper->action == RUN && is_stopped(invocation)))
+        if (helper_gives_up(helper, filch_here.frame) || is_stopped(invocation))
             break;
         help = help_max(help, filch_help(task_of(future_at(invocation, i)), helper));
     }
@@ -216,10 +215,9 @@ static enum help help_each(void *arg, struct helper *helper)
 
 static bool race_is_decided(void *arg, bool sleepy)
 {
+    (void)sleepy;
     struct invocation *invocation = arg;
-    return LOAD(invocation->is_won, relaxed) ||
-           (sleepy && LOAD(invocation->winner, relaxed) != NO_WINNER) ||
-           LOAD(invocation->unsettled, relaxed) == 0;
+    return LOAD(invocation->is_won, relaxed) || LOAD(invocation->unsettled, relaxed) == 0;
 }
 
 static enum help help_race(void *arg, struct helper *helper)

@@ -265,18 +265,21 @@ bool filch_group_enqueue(struct future_task *task, struct context *context, enum
     return is_queued;
 }
 
-void filch_group_promote_member(struct future_task *task)
+bool filch_group_promote_member(struct future_task *task)
 {
     struct member *member = task_part(task, PART_GROUP);
     filch_group *group = member->group;
     struct context *context = pool_any_context(group->pool);
     lock_acquire(&group->joining);
     lock_acquire(&group->taking);
+    bool is_new = !member->is_awaited;
     mark_awaited(member);
+    is_new &= member->is_awaited;
     lock_release(&group->taking);
-    unsigned news = filch_group_offer(group, context, AT_THE_BACK);
+    unsigned news = is_new ? filch_group_offer(group, context, AT_THE_BACK) : 0;
     lock_release(&group->joining);
     filch_group_tell(group, group->pool, news);
+    return is_new;
 }
 
 /* ---- The part ---- */

@@ -129,7 +129,8 @@ void filch_task_ready(struct future_task *task, struct context *context, enum pl
 
 /* ---- Listed. A place on a list is a pin. ---- */
 
-static void list(struct future_task *task, filch_pool *pool, enum job_list list, uint64_t slot)
+/* True if it had no place before. */
+static bool list(struct future_task *task, filch_pool *pool, enum job_list list, uint64_t slot)
 {
     struct queue_set *queues = &pool->sched.queues;
     struct future_state *state = &task->future.state;
@@ -144,12 +145,12 @@ static void list(struct future_task *task, filch_pool *pool, enum job_list list,
     lock_release(&queues->lists_lock);
     if (!has_place)
         future_unpin(&task->future);
+    return has_place;
 }
 
-void filch_task_promote(struct future_task *task, filch_pool *pool)
+bool filch_task_promote(struct future_task *task, filch_pool *pool)
 {
-    if (filch_spares_possible(pool, ctl_load(&pool->ctl)) > 0)
-        list(task, pool, AWAITED, 0);
+    return filch_spares_possible(pool, ctl_load(&pool->ctl)) > 0 && list(task, pool, AWAITED, 0);
 }
 
 void filch_task_spill(struct future_task *task, filch_pool *pool)

@@ -81,8 +81,11 @@ bool filch_task_hold(struct future_task *task, struct context *context, enum pha
                      int64_t deadline, uint64_t pin, struct ending *ending);
 /* For the thread that has taken a HELD one in charge. */
 void filch_task_unhold(struct future_task *task, struct context *context);
-/* For any caller that knows its pool to be there. If it is QUEUED, a stand-in takes it first. */
-void filch_task_promote(struct future_task *task, filch_pool *pool);
+/*
+ * For any caller that knows its pool to be there. If it is QUEUED, a stand-in takes it first. True
+ * if that is new.
+ */
+bool filch_task_promote(struct future_task *task, filch_pool *pool);
 /* Likewise. Gives up its slot, for a place on the spill list if it is QUEUED. */
 void filch_task_spill(struct future_task *task, filch_pool *pool);
 /* For the thread that has taken it out of QUEUED. */

@@ -139,6 +139,35 @@ Test(failures, left_pool_is_reported_and_runs_no_more)
     GIVES(FILCH_EINVAL, filch_simulate(NULL, leave_an_unused_pool, NULL));
 }
 
+static atomic_bool has_returned;
+
+static void keep_calling(void *unused)
+{
+    (void)unused;
+    for (;;) {
+        CHECK(!has_returned);
+        filch_pool_stats(filch_current_pool(), &(filch_stats){0});
+        filch_sleep(1);
+    }
+}
+
+static void leave_busy_tasks(void *unused)
+{
+    (void)unused;
+    has_returned = false;
+    filch_pool *pool = POOL(0);
+    for (int i = 0; i < 8; i++)
+        OK(filch_execute(pool, keep_calling, NULL));
+    has_returned = true;
+}
+
+Test(failures, no_task_goes_on_once_the_test_has_returned)
+{
+    for (unsigned seed = 0; seed < kit_scale(200); seed++)
+        GIVES(FILCH_EINVAL,
+              run_reporting((filch_simulation){.seed = seed}, leave_busy_tasks, NULL));
+}
+
 Test(failures, wrong_arguments_call_nothing)
 {
     GIVES(FILCH_EINVAL, filch_simulate(NULL, NULL, NULL));

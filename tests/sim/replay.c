@@ -74,3 +74,41 @@ Test(replay, after_a_failure)
     GIVES(FILCH_EDEADLK, filch_simulate(NULL, stick_in_a_pool, NULL));
     tell_again(0);
 }
+
+enum {
+    POLLS = 40
+};
+
+struct polling {
+    bool hoards; /* takes the address that the next future would otherwise get */
+    void *hoard[POLLS];
+    int64_t ended_at;
+};
+
+/* Timed waits leave wake-ups that may come after their futures are gone. */
+static void poll_and_release(void *arg)
+{
+    struct polling *polling = arg;
+    filch_pool *pool = POOL(.core_workers = 3);
+    for (int i = 0; i < POLLS; i++) {
+        filch_future *future = SUBMIT(pool, .call = echo);
+        while (filch_future_get(future, 300, NULL) == FILCH_ETIMEDOUT)
+            continue;
+        filch_future_release(future);
+        polling->hoard[i] = polling->hoards ? malloc(128) : NULL;
+    }
+    OK(filch_pool_destroy(pool));
+    polling->ended_at = filch_now();
+    for (int i = 0; i < POLLS; i++)
+        free(polling->hoard[i]);
+}
+
+Test(replay, whichever_addresses_are_used_again)
+{
+    for (unsigned seed = 0; seed < kit_scale(400); seed++) {
+        struct polling plain = {0}, hoarding = {.hoards = true};
+        OK(SIMULATE(poll_and_release, &plain, .seed = seed));
+        OK(SIMULATE(poll_and_release, &hoarding, .seed = seed));
+        EQ(plain.ended_at, hoarding.ended_at);
+    }
+}

@@ -331,6 +331,12 @@ TEST_BACKLOGS(spares, one_that_fails_to_start_for_a_task_is_retried)
     expect_task_to_run_after_refusals(1, 0);
 }
 
+TEST_BACKLOGS(spares, one_is_retried_though_the_timer_thread_fails_to_start_too)
+{
+    start_with_a_worker_blocked(queue);
+    expect_task_to_run_after_refusals(6, 0);
+}
+
 TEST_BACKLOGS(spares, one_that_fails_to_start_for_a_timer_is_retried_again_and_again)
 {
     start_with_a_worker_blocked(queue);
@@ -356,5 +362,32 @@ TEST_BACKLOGS(spares, a_stand_in_that_fails_to_start_is_retried)
     pool = POOL(.queue = queue, .core_workers = 2, .hooks.create_thread = refuse_some);
     occupy(pool, &gate, 1);
     on_worker(pool, wait_while_a_start_fails);
+    finish();
+}
+
+/* ---- A waiter whose stand-in is busy ---- */
+
+static int get_child(void *arg, void **value)
+{
+    (void)arg, (void)value;
+    kit_await(&ran, 1);
+    filch_future *child = SUBMIT(pool, .call = echo);
+    filch_status status = filch_future_get(child, FILCH_FOREVER, NULL);
+    filch_future_release(child);
+    return (int)status;
+}
+
+/* If it kept waking itself, the clock would never move. */
+TEST_SIMULATED(spares, a_waiter_with_a_timeout_sleeps_while_its_stand_in_is_busy)
+{
+    pool = POOL(.queue = FILCH_QUEUE_STEALING, .core_workers = 2);
+    occupy(pool, &gate, 1);
+    filch_future *parent = SUBMIT(pool, .call = get_child, .timeout = HOUR);
+    KIT_AWAIT(stats_of(pool).active == 2);
+    OK(filch_pool_resize(pool, 1, 1));
+    kit_arrive(&ran);
+    GIVES(filch_future_get(parent, MINUTE, NULL), FILCH_ETIMEDOUT);
+    kit_open(&gate);
+    OK(filch_future_join(parent, NULL));
     finish();
 }

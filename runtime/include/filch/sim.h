@@ -33,17 +33,18 @@ typedef struct filch_simulation {
  * Include <filch/sim.h>, and link filch-sim in place of filch. simulation may be NULL.
  *
  * It calls test(arg) on a new thread. That thread, and those of every pool that is made inside, run
- * one at a time and on one CPU. The clock jumps to the next deadline when nothing can run. Each
- * filch call takes up to 1 us of virtual time and may change threads, so polling loops end; other
- * code takes no time.
+ * one at a time and on one CPU. When nothing can run, the clock jumps to within 1 us after the next
+ * deadline. Each filch call takes up to 1 us of virtual time and may change threads, so polling
+ * loops end; other code takes no time.
  *
  * The code under test needs no change, unless it makes threads, reads a clock other than
- * filch_now(), blocks outside filch, as by polling filch's descriptors, or holds a contended lock
- * across a filch call.
+ * filch_now(), blocks or spins without calling filch, as on a semaphore or on filch's descriptors,
+ * or holds a contended lock across a filch call.
  *
  * Simulations in different threads are independent, and outside one filch-sim is an ordinary filch.
- * A pool or group from the other side of that boundary is taken for NULL, and a future may cross it
- * only once it is done. After a failure the threads stay asleep for good, and keep their memory.
+ * A pool or group from the other side of that boundary is taken for NULL, and a future or
+ * completion queue may cross it only once its tasks are done. After a failure the threads stay
+ * asleep for good, and keep their memory.
  *
  * @retval FILCH_OK test returned, and left no pool
  * @retval FILCH_EINVAL it left a pool; or test is NULL, a setting is wrong, or this is inside one

@@ -1,4 +1,4 @@
-#include "schedules/step.h"
+#include "stall/step.h"
 
 #include <errno.h>
 

@@ -4,7 +4,7 @@
  */
 #include "pool/record.h"
 #include "sched/take.h"
-#include "schedules/step.h"
+#include "stall/step.h"
 #include "support/kit.h"
 
 #include <criterion/criterion.h>

@@ -1,8 +1,8 @@
-/* FILCH_ATOMICS_HEADER for a build that tells the test of each atomic step, before and after. */
+/* FILCH_ATOMICS_HEADER for a build that tells stall.c of each atomic step, on real threads. */
 #ifndef FILCH_TESTS_STEPPED_ATOMICS_H
 #define FILCH_TESTS_STEPPED_ATOMICS_H
 
-#include "schedules/step.h"
+#include "stall/step.h"
 #include "support/small_sizes.h"
 
 #define STEP_TEXT_(x) #x
