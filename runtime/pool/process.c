@@ -48,11 +48,6 @@ bool filch_process_has_pools(void)
     return LOAD(PROCESS_LOCAL(this_process).has_pools, relaxed);
 }
 
-void filch_process_break_lock(void)
-{
-    pthread_mutex_init(&PROCESS_LOCAL(this_process).lock, NULL);
-}
-
 bool filch_process_owns(const filch_pool *pool)
 {
     return pool->process == &PROCESS_LOCAL(this_process);
@@ -60,10 +55,9 @@ bool filch_process_owns(const filch_pool *pool)
 
 void filch_visit_pools(void (*visit)(filch_pool *pool, void *arg), void *arg)
 {
-    struct process *process = lock_process();
+    struct process *process = &PROCESS_LOCAL(this_process);
     LIST_EACH(link, &process->pools)
         visit(pool_at(link), arg);
-    mutex_unlock(&process->lock);
 }
 
 bool filch_ask_pool(const filch_pool *pool, bool (*question)(filch_pool *pool, const void *arg),
@@ -92,7 +86,9 @@ static void leave_pool(filch_pool *pool, void *unused)
 static void leave_all_pools(void)
 {
     filch_here = (struct here){0}; /* pthread_exit() may have unwound what it points to */
+    struct process *process = lock_process();
     filch_visit_pools(leave_pool, NULL);
+    mutex_unlock(&process->lock);
 }
 
 /* ---- fork() ---- */

@@ -13,11 +13,9 @@ void filch_pool_enlist(filch_pool *pool);
 /* Afterwards no ending thread, and no question, reaches it. */
 void filch_pool_withdraw(filch_pool *pool);
 bool filch_process_has_pools(void);
-/* When no other thread will ever run again. */
-void filch_process_break_lock(void);
 /* False only in filch-sim, for a pool from the other side of a simulation's boundary. */
 bool filch_process_owns(const filch_pool *pool);
-/* Under a lock that create and destroy take. */
+/* It takes no lock, so outside this file it is for when no other thread will ever run again. */
 void filch_visit_pools(void (*visit)(filch_pool *pool, void *arg), void *arg);
 /* The answer to a quick question about a pool that may be gone; false if it is. */
 bool filch_ask_pool(const filch_pool *pool, bool (*question)(filch_pool *pool, const void *arg),

@@ -85,7 +85,7 @@ static void *run_test(void *arg)
 
 static void write_snapshot(filch_pool *pool, void *stream)
 {
-    lock_release(&pool->sched.contexts.lock);
+    lock_release(&pool->sched.contexts.lock); /* whoever has it will never run again */
     filch_pool_write_snapshot(pool, stream);
 }
 
@@ -99,7 +99,6 @@ static void report(struct world *world, const filch_simulation *simulation)
             : world->verdict == FILCH_ETIMEDOUT ? "the time limit has passed"
                                                 : "the test has left a pool");
     filch_sim_self = &world->host;
-    filch_process_break_lock(); /* whoever has a lock will never run again */
     filch_visit_pools(write_snapshot, simulation->report);
     filch_sim_self = NULL;
     fflush(simulation->report);

@@ -333,7 +333,9 @@ TEST_BACKLOGS(spares, one_that_fails_to_start_for_a_task_is_retried)
 
 TEST_BACKLOGS(spares, one_is_retried_though_the_timer_thread_fails_to_start_too)
 {
-    start_with_a_worker_blocked(queue);
+    pool = POOL(.queue = queue, .core_workers = 2, .hooks.create_thread = refuse_some);
+    submit(2, pass_declared, &gate);
+    kit_await(&gate.entered, 2);
     expect_task_to_run_after_refusals(6, 0);
 }
 
