@@ -1,4 +1,5 @@
 /* Which of a simulation's threads runs, and its clock. */
+#include "atomics/annotate.h"
 #include "atomics/timer_state.h"
 #include "os/clock.h"
 #include "os/futex.h"
@@ -32,6 +33,7 @@ static void pass_baton(struct sim_thread *self, struct sim_thread *next)
         return;
     int error = errno;
     self->world->turns += self->standing != POLLING;
+    annotate_release(self->world); /* only the host acquires it, for its report */
     bool comes_back = self->standing != ENDED;
     atomic_store_explicit(&next->baton, 1, memory_order_release); /* [baton] */
     filch_native_futex_wake(&next->baton);

@@ -35,7 +35,6 @@ static void end_thread(void *arg)
     list_append(&self->world->ended, &self->link);
     atomic_store_explicit(&self->has_ended, true, memory_order_relaxed); /* the baton orders it */
     filch_sim_wake(self->world);
-    annotate_release(self->world);
     filch_sim_reschedule(self);
 }
 

@@ -194,8 +194,11 @@ void filch_group_drop_plain(filch_group *group, struct task task, struct ending 
     filch_drop_plain(group->pool, task, ending, group, members_dropped);
 }
 
-/* Under both locks, which it releases. The members keep the group until the last is dropped. */
-static void drop_plain_members(filch_group *group, struct ending *ending)
+/*
+ * Under both locks, which it releases. The members keep the group until the last is dropped. The
+ * tokens of `dequeued` others are stale as well.
+ */
+static void drop_plain_members(filch_group *group, size_t dequeued, struct ending *ending)
 {
     filch_pool *pool = group->pool;
     size_t count = queue_length(&group->head, &group->tail);
@@ -203,20 +206,15 @@ static void drop_plain_members(filch_group *group, struct ending *ending)
     lock_release(&group->taking);
     if (count > 0 && !group->is_cancelled)
         filch_group_note_failure(group, (filch_outcome){.status = FILCH_ECANCELED}, ending);
-    size_t stale = min_of(count, group->tokens);
-    if (count == 0) {
-        filch_group_unlock(group, NULL);
-        queue_free(&queue);
-        return;
-    }
+    size_t stale = pool_state(pool) < STOP ? min_of(count + dequeued, group->tokens) : 0;
     /* With no notices to give, all but the last go at once. */
-    size_t unnoticed = pool->config.hooks.dropped ? 0 : count - 1;
+    size_t unnoticed = pool->config.hooks.dropped || count == 0 ? 0 : count - 1;
     group_add_members(group, -unnoticed);
-    lock_release(&group->joining);
-
-    if (stale > 0 && pool_state(pool) < STOP)
+    filch_group_unlock(group, NULL);
+    if (stale > 0)
         filch_pool_note_stale(pool, pool_any_context(pool), stale);
-    count_dropped_and_closed(pool_any_context(pool), unnoticed);
+    if (unnoticed > 0)
+        count_dropped_and_closed(pool_any_context(pool), unnoticed);
     for (size_t i = 0; i < count; i++, queue_skip(&queue)) {
         struct task *task = queue_peek(&queue);
         if (i < unnoticed)
@@ -229,10 +227,14 @@ static void drop_plain_members(filch_group *group, struct ending *ending)
 
 void filch_group_drop_queued(filch_group *group, struct ending *ending)
 {
+    size_t dequeued = 0;
     lock_acquire(&group->taking);
-    RING_EACH(link, &group->ready)
-        filch_task_cancel(CONTAINER_OF(link, struct member, in_ready)->task, 0, ending);
-    drop_plain_members(group, ending);
+    for (; group->ready.first; dequeued++) {
+        struct member *member = CONTAINER_OF(group->ready.first, struct member, in_ready);
+        filch_group_dequeue(member);
+        filch_task_cancel(member->task, 0, ending);
+    }
+    drop_plain_members(group, dequeued, ending);
 }
 
 /* Under `joining`, which it releases. The caller keeps the group. It spares that scope's task. */
@@ -254,7 +256,7 @@ static void cancel(filch_group *group, struct scope *spared, struct ending *endi
     }
     filch_wake_interrupted(&group->cancels, ending);
     filch_wake_all(&group->max_waiting); /* a producer that waits for room is now refused */
-    drop_plain_members(group, ending);
+    drop_plain_members(group, 0, ending);
 }
 
 void filch_group_note_failure(filch_group *group, filch_outcome outcome, struct ending *ending)

@@ -86,7 +86,8 @@ void machine_step(void)
         plan_stall();
         int64_t time = (int64_t)kit_random(&machine.rng, (uint64_t)machine.op->time + 1);
         machine.stalled_threads++;
-        filch_sim_wait(filch_sim_self, &(atomic_uint){0}, 0, machine_now() + time);
+        static atomic_uint never_changes;
+        filch_sim_wait(filch_sim_self, &never_changes, 0, machine_now() + time);
         machine.stalled_threads--;
     }
     filch_sim_step();

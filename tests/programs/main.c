@@ -26,7 +26,7 @@ static struct shared {
         uint64_t seed;
         char failure[FAILURE_BYTES];
     } jobs[MOST_JOBS];
-} *shared;
+} * shared;
 
 static void run_seed(uint64_t seed, FILE *trace)
 {
@@ -111,8 +111,7 @@ int main(int argc, char **argv)
         return 2;
     }
 
-    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-                -1, 0);
+    shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     REQUIRE(shared != MAP_FAILED);
     struct job *failed = run_jobs(first, count, job_count);
     if (!failed) {
