@@ -16,7 +16,8 @@
 #ifdef FILCH_ATOMICS_HEADER
 #include FILCH_ATOMICS_HEADER
 #else
-#include <ck_pr.h>
+#include "os/pause.h"
+
 #include <stdatomic.h>
 
 #define ATOMIC(type) _Atomic(type)
@@ -36,8 +37,11 @@
 #define FENCE(order) atomic_thread_fence(memory_order_##order)
 /* The light half of the pair that filch_heavy_fence() completes. */
 #define LIGHT_FENCE() atomic_signal_fence(memory_order_seq_cst)
-#define SPIN_HINT() ck_pr_stall()
+/* So many spin hints of about 16 ns each. */
+#define SPIN_HINTS(count) filch_pause(count)
 #endif
+
+#define SPIN_HINT() SPIN_HINTS(1)
 
 /* Starts a cache line, so that what follows shares none with what came before. */
 #define OWN_LINE alignas(CK_MD_CACHELINE)

@@ -5,7 +5,10 @@ seam_sources = files(
   'os/futex.c',
   'os/membarrier.c',
   'os/pages.c',
+  'os/pause.c',
+  'os/resident.c',
   'os/thread.c',
+  'os/traits.c',
   'base/rcu.c',
   'base/spin.c',
 )
@@ -29,6 +32,7 @@ portable_sources = files(
   'pool/ending.c',
   'pool/enqueue.c',
   'pool/executor.c',
+  'pool/forking.c',
   'pool/held.c',
   'pool/here.c',
   'pool/interrupt.c',
@@ -82,6 +86,9 @@ library_sources = seam_sources + portable_sources
 public_include = include_directories('include')
 private_include = [root_include, include_directories('.'), public_include]
 library_deps = [dependency('liburcu-bp'), dependency('ck'), threads_dep]
+if host_machine.cpu_family() not in ['x86_64', 'aarch64']
+  library_deps += cc.find_library('m') # for os/fp_mode.h
+endif
 
 library_args = [
   '-DFILCH_VERSION="@0@"'.format(meson.project_version()),

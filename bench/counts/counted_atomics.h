@@ -4,7 +4,8 @@
 
 #include "counts/meter.h"
 
-#include <ck_pr.h>
+#include "os/pause.h"
+
 #include <stdatomic.h>
 
 #define METERED(object, access)                                                                    \
@@ -28,6 +29,6 @@
 #define FENCE(order)                                                                               \
     (meter_add(METER_FENCES, IS_SEQ_CST(order)), atomic_thread_fence(memory_order_##order))
 #define LIGHT_FENCE() atomic_signal_fence(memory_order_seq_cst)
-#define SPIN_HINT() ck_pr_stall()
+#define SPIN_HINTS(count) filch_pause(count)
 
 #endif

@@ -22,19 +22,13 @@ struct distance {
     uint8_t losses;
 };
 
-static inline void spin_hints(unsigned count)
-{
-    while (count-- > 0)
-        SPIN_HINT();
-}
-
 /* From a fast producer: a taker that has used up what it saw lets the next items gather. */
 static inline void distance_before_look(struct distance *distance)
 {
     distance->has_paused = distance->should_pause;
     distance->should_pause = false;
     if (distance->has_paused)
-        spin_hints(DISTANCE_PAUSE);
+        SPIN_HINTS(DISTANCE_PAUSE);
 }
 
 static inline void distance_saw(struct distance *distance, size_t items)
@@ -51,7 +45,7 @@ static inline void distance_saw(struct distance *distance, size_t items)
 static inline void distance_lost(struct distance *distance)
 {
     distance->losses += distance->losses < DISTANCE_MOST_LOSSES;
-    spin_hints(DISTANCE_PAUSE / 4 << distance->losses);
+    SPIN_HINTS(DISTANCE_PAUSE / 4 << distance->losses);
 }
 
 #endif

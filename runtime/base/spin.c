@@ -72,7 +72,7 @@ bool filch_spin_step(struct spin *spin)
         return false;
     }
 
-    spin_hints(spin->gap);
+    SPIN_HINTS(spin->gap);
     spin->hints += spin->gap;
     if (spin->hints < HINTS_PER_CLOCK_READ)
         return true;

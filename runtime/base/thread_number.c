@@ -41,17 +41,16 @@ static void end_thread(void *unused)
     filch_thread_number = 0;
 }
 
-/* Under the numbers' lock, which keeps fork() out. Its own is for simulations, which share the key.
- */
+static pthread_mutex_t key_lock = PTHREAD_MUTEX_INITIALIZER; /* simulations share the key */
+
 static bool arrange_end(void)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static pthread_key_t key;
     static bool has_key;
-    pthread_mutex_lock(&lock);
+    pthread_mutex_lock(&key_lock);
     has_key = has_key || pthread_key_create(&key, end_thread) == 0;
     bool is_arranged = has_key && pthread_setspecific(key, &key) == 0;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&key_lock);
     return is_arranged;
 }
 
@@ -77,12 +76,9 @@ void filch_thread_at_exit(void (*at_exit)(void))
     mutex_unlock(&numbers->lock);
 }
 
-void filch_thread_before_fork(void)
-{
-    lock_numbers();
-}
-
+/* At worst a number that was being taken or given back is lost. */
 void filch_thread_after_fork(void)
 {
-    mutex_unlock(&PROCESS_LOCAL(all_numbers).lock);
+    pthread_mutex_init(&PROCESS_LOCAL(all_numbers).lock, NULL);
+    pthread_mutex_init(&key_lock, NULL);
 }

@@ -10,8 +10,7 @@ unsigned filch_thread_enrol(void);
 /* Has at_exit called when an enrolled thread ends, before its free slab objects are given back. */
 void filch_thread_at_exit(void (*at_exit)(void));
 
-/* For pthread_atfork(). */
-void filch_thread_before_fork(void);
+/* In a child process. */
 void filch_thread_after_fork(void);
 
 #endif

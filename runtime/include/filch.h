@@ -40,17 +40,18 @@
  * event ends reads done, and hold up no deadline. They may make any call; an untimed wait for what
  * the callback itself holds up returns FILCH_EDEADLK.
  *
- * The host program: filch never prints, aborts or installs a signal handler, though liburcu aborts
- * if it cannot register a thread. A process may exit, and a task may fork, while pools run. In the
- * child of fork(), every call that returns a status on an inherited pool or group returns
- * FILCH_EFORKED, destroy included; but joins and loops run in the caller, and shutdown does
- * nothing. The same goes for an inherited completion queue. The child can make new pools. If a
- * worker's task forks, and returns in the child, that thread ends as by pthread_exit(). One side of
- * a join or loop that forks must exec or exit.
+ * The host program: filch never prints, aborts or installs a signal handler. A process may exit,
+ * and a task may fork, while pools run. In the child of fork(), every call that returns a status on
+ * an inherited pool or group returns FILCH_EFORKED, destroy included; but joins and loops run in
+ * the caller, and shutdown does nothing. The same goes for an inherited completion queue. The child
+ * can make new pools. If a worker's task forks, and returns in the child, that thread ends as by
+ * pthread_exit(). One side of a join or loop that forks must exec or exit.
  *
- * Signals: workers start with asynchronous signals blocked; fault signals and SIGPROF stay open.
- * A program spawned from a task inherits that mask, and so ignores SIGTERM and SIGINT, unless it
- * is given another, as by posix_spawnattr_setsigmask().
+ * Threads' traits: a task runs as on a thread that the pool's creator made: with its affinity,
+ * scheduling policy, nice value, floating-point mode, timer slack and signal mask as they were at
+ * creation, whoever submits first. SIGPIPE is blocked as well, and so is whatever the thread that
+ * starts a worker blocks; fault signals never are. So block the signals that you take by sigwait()
+ * or signalfd() before the first submission.
  */
 #ifndef FILCH_H
 #define FILCH_H

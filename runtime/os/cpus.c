@@ -6,7 +6,6 @@
  */
 #include "os/cpus.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdbool.h>
@@ -203,32 +202,15 @@ unsigned filch_cpus_quota_under(const char *root)
     return tightest;
 }
 
-static unsigned affinity_count(void)
+unsigned filch_cpus_available_under(const char *root, const struct traits *thread)
 {
-    /* The kernel answers EINVAL until the set is as large as its own. */
-    for (int capacity = CPU_SETSIZE; capacity <= INT_MAX / 2; capacity *= 2) {
-        cpu_set_t *set = CPU_ALLOC(capacity);
-        if (!set)
-            break;
-        size_t size = CPU_ALLOC_SIZE(capacity);
-        int error = sched_getaffinity(0, size, set) == 0 ? 0 : errno;
-        int count = error ? 0 : CPU_COUNT_S(size, set);
-        CPU_FREE(set);
-        if (count > 0)
-            return (unsigned)count;
-        if (error != EINVAL)
-            break;
-    }
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? (unsigned)online : 1;
+    long count = CPU_COUNT_S(sizeof thread->affinity, thread->affinity);
+    if (count == 0)
+        count = sysconf(_SC_NPROCESSORS_ONLN);
+    return smaller(count > 0 ? (unsigned)count : 1, filch_cpus_quota_under(root));
 }
 
-unsigned filch_cpus_available_under(const char *root)
+unsigned filch_cpus_available_to(const struct traits *thread)
 {
-    return smaller(affinity_count(), filch_cpus_quota_under(root));
-}
-
-unsigned filch_cpus_available(void)
-{
-    return filch_cpus_available_under("");
+    return filch_cpus_available_under("", thread);
 }

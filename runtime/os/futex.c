@@ -36,8 +36,7 @@ void filch_yield(void)
 void filch_backoff(unsigned *round)
 {
     if (*round < SPINNING_ROUNDS) {
-        for (unsigned hints = 4U << (*round)++; hints > 0; hints--)
-            SPIN_HINT();
+        SPIN_HINTS(4U << (*round)++);
     } else if (*round < YIELDING_ROUNDS) {
         ++*round;
         filch_yield();

@@ -1,40 +1,88 @@
 #include "os/thread.h"
 
-#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 
 enum {
     NAME_BYTES = 15,
-    STACK_RESERVE = 64 * 1024
+    STACK_RESERVE = 64 * 1024,
+    /* Our own frames, the C library's below them, and the dynamic linker's. */
+    SMALLEST_STACK = 64 * 1024
 };
+
+/* ---- Starting ---- */
+
+struct newborn {
+    void *(*start)(void *);
+    void *arg;
+    struct scheduling wanted, inherited;
+    thread_create_fn *factory;
+    unsigned factory_sets;
+};
+
+/* Or a thread would undo what the factory has given both it and the thread that started it. */
+static _Thread_local struct {
+    thread_create_fn *factory;
+    unsigned sets;
+} maker;
+
+static void *adopt_and_start(void *arg)
+{
+    struct newborn self = *(struct newborn *)arg;
+    free(arg);
+    maker.factory = self.factory;
+    maker.sets = filch_scheduling_adopt(&self.wanted, &self.inherited, self.factory_sets);
+    return self.start(self.arg);
+}
+
+static bool create(const struct thread_factory *factory, pthread_t *thread, void *(*start)(void *),
+                   void *arg)
+{
+    pthread_attr_t attr;
+    if (pthread_attr_init(&attr) != 0)
+        return false;
+    size_t size = factory->stack_size > SMALLEST_STACK ? factory->stack_size : SMALLEST_STACK;
+    int error = factory->stack_size ? pthread_attr_setstacksize(&attr, size) : 0;
+    if (!error)
+        error = factory->create ? factory->create(factory->ctx, thread, &attr, start, arg)
+                                : pthread_create(thread, &attr, start, arg);
+    pthread_attr_destroy(&attr);
+    return !error;
+}
 
 bool filch_thread_start(const struct thread_factory *factory, pthread_t *thread,
                         void *(*start)(void *), void *arg)
 {
-    /* A blocked fault kills the process past its handler, and profilers sample every thread. */
-    static const int left_open[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};
-    sigset_t mask;
-    sigset_t callers_mask;
-    sigfillset(&mask);
-    for (size_t i = 0; i < sizeof left_open / sizeof *left_open; i++)
-        sigdelset(&mask, left_open[i]);
+    const struct traits *wanted = factory->traits;
+    if (!wanted)
+        return create(factory, thread, start, arg);
 
-    pthread_attr_t attr;
-    if (pthread_attr_init(&attr) != 0)
-        return false;
-    int error = factory->stack_size ? pthread_attr_setstacksize(&attr, factory->stack_size) : 0;
-    if (!error) {
-        /* Inherited, so that it holds even if the factory uses attributes of its own. */
-        pthread_sigmask(SIG_SETMASK, &mask, &callers_mask);
-        error = factory->create ? factory->create(factory->ctx, thread, &attr, start, arg)
-                                : pthread_create(thread, &attr, start, arg);
-        pthread_sigmask(SIG_SETMASK, &callers_mask, NULL);
+    struct traits own;
+    filch_traits_read(&own);
+    struct newborn *newborn = NULL;
+    if (factory->create || !filch_scheduling_is_same(&own.scheduling, &wanted->scheduling)) {
+        if (!(newborn = malloc(sizeof *newborn)))
+            return false;
+        *newborn =
+            (struct newborn){start,
+                             arg,
+                             wanted->scheduling,
+                             own.scheduling,
+                             factory->create,
+                             factory->create && maker.factory == factory->create ? maker.sets : 0};
     }
-    pthread_attr_destroy(&attr);
-    return !error;
+    filch_traits_lend(wanted, &own);
+    bool has_started =
+        create(factory, thread, newborn ? adopt_and_start : start, newborn ? newborn : arg);
+    filch_traits_take_back(wanted, &own);
+    if (!has_started)
+        free(newborn);
+    return has_started;
 }
+
+/* ---- Other threads ---- */
 
 void filch_thread_join(pthread_t thread)
 {
@@ -59,6 +107,8 @@ void filch_mutex_lock(pthread_mutex_t *mutex)
     pthread_mutex_lock(mutex);
 }
 
+/* ---- The calling thread ---- */
+
 void filch_thread_name(const char *prefix, const char *suffix)
 {
     size_t length = strnlen(prefix, NAME_BYTES - 1 - strlen(suffix));
@@ -66,23 +116,21 @@ void filch_thread_name(const char *prefix, const char *suffix)
         length--; /* not in the middle of a UTF-8 character */
     char name[NAME_BYTES + 1];
     snprintf(name, sizeof name, "%.*s-%s", (int)length, prefix, suffix);
-    prctl(PR_SET_NAME, name);
+    prctl(PR_SET_NAME, name, 0L, 0L, 0L);
 }
 
-void filch_thread_wake_punctually(void)
-{
-    static _Thread_local bool punctual;
-    if (!punctual)
-        prctl(PR_SET_TIMERSLACK, 1UL);
-    punctual = true;
-}
+/* The end of its stack, which is kept for the innermost task. */
+static _Thread_local struct {
+    uintptr_t top;
+    size_t bytes;
+} reserve;
 
-/* A quarter of the stack is kept for the innermost task. 0 if the bounds cannot be had now. */
-static uintptr_t find_stack_floor(void)
+/* A quarter of the stack. It stays empty if the bounds cannot be had now. */
+static void find_reserve(void)
 {
     pthread_attr_t attr;
     if (pthread_getattr_np(pthread_self(), &attr) != 0)
-        return 0;
+        return;
     void *lowest = NULL;
     size_t size = 0;
     pthread_attr_getstack(&attr, &lowest, &size);
@@ -90,14 +138,15 @@ static uintptr_t find_stack_floor(void)
 
     /* Thread-local storage takes some of the size, and under a sanitizer much of it. */
     size_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
-    size_t reserve = size / 4 > STACK_RESERVE ? size / 4 : STACK_RESERVE;
-    return (uintptr_t)lowest + (reserve < left / 2 ? reserve : left / 2);
+    left = left < size ? left : size; /* on a coroutine's stack */
+    size_t bytes = size / 4 > STACK_RESERVE ? size / 4 : STACK_RESERVE;
+    reserve.bytes = bytes < left / 2 ? bytes : left / 2;
+    reserve.top = (uintptr_t)lowest + reserve.bytes;
 }
 
 bool filch_thread_stack_is_low(void)
 {
-    static _Thread_local uintptr_t floor;
-    if (!floor)
-        floor = find_stack_floor();
-    return (uintptr_t)__builtin_frame_address(0) < floor;
+    if (!reserve.top)
+        find_reserve();
+    return stack_is_below(reserve.top, reserve.bytes);
 }

@@ -4,7 +4,7 @@
  *
  *     admitted -> accepted -> [held <-> released] -> started -> completed -> closed
  *                    |                                  ^           |
- *                    +-> revoked, or dropped -> closed  +- repeated +
+ *                    +-> dropped -> closed              +- repeated +
  */
 #ifndef FILCH_POOL_COUNTS_H
 #define FILCH_POOL_COUNTS_H
@@ -18,6 +18,7 @@ static ALWAYS_INLINE void count_admitted(struct context *context, uint64_t tasks
     counter_add(&context->counters, OPENED, tasks);
 }
 
+/* Only once it can no longer be refused, which may be after it has started. */
 static ALWAYS_INLINE void count_accepted(struct context *context, uint64_t tasks)
 {
     counter_add(&context->counters, ACCEPTED, tasks);
@@ -39,11 +40,6 @@ static ALWAYS_INLINE void count_completed(struct context *worker, int error)
 static ALWAYS_INLINE void count_closed_by_worker(struct context *worker)
 {
     counter_add(&worker->counters, CLOSED, 1);
-}
-
-static inline void count_revoked(struct context *context)
-{
-    context_count(context, REVOKED);
 }
 
 static inline void count_held(struct context *context)

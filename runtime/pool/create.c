@@ -11,8 +11,8 @@ static void apply_config(filch_pool *pool)
     const filch_config *config = &pool->config;
     bool hands_off = config->queue == FILCH_QUEUE_HANDOFF;
     pool->spin_limit = config->spin == 0 ? SPIN_DEFAULT_LIMIT : config->spin;
-    pool->threads.factory =
-        (struct thread_factory){config->hooks.create_thread, config->hooks.ctx, config->stack_size};
+    pool->threads.factory = (struct thread_factory){config->hooks.create_thread, config->hooks.ctx,
+                                                    config->stack_size, &pool->threads.traits};
     pool->ctl.grows_when_busy = hands_off || config->growth == FILCH_GROW_WHEN_BUSY;
     pool->spares.most = config->max_spares;
     pool->spares.none_at_one = config->queue == FILCH_QUEUE_FIFO;
@@ -60,9 +60,8 @@ filch_status filch_pool_create(const filch_config *config, filch_pool **pool_out
         pool->config = *config;
     pool->config.name = name;
     pool->spares.size_is_given = pool->config.core_workers > 0 || pool->config.max_workers > 0;
-    if (!pool->spares.size_is_given)
-        STORE(pool->cpus, filch_cpus_available(), relaxed);
-    filch_config_resolve(&pool->config, LOAD(pool->cpus, relaxed));
+    filch_traits_read(&pool->threads.traits);
+    filch_config_resolve(&pool->config, pool->spares.size_is_given ? 0 : filch_pool_cpus(pool));
     apply_config(pool);
     ck_bitmap_init(indexes, CTL_COUNT_MAX, false);
     pool->workers.indexes.used = indexes;
@@ -100,8 +99,15 @@ unsigned filch_pool_cpus(filch_pool *pool)
     /* It takes several files to work out, so not before it is needed. Relaxed: any copy will do. */
     unsigned cpus = LOAD(pool->cpus, relaxed);
     if (UNLIKELY(cpus == 0))
-        STORE(pool->cpus, cpus = filch_cpus_available(), relaxed);
+        STORE(pool->cpus, cpus = filch_cpus_available_to(&pool->threads.traits), relaxed);
     return cpus;
+}
+
+unsigned filch_cpu_count(void)
+{
+    struct traits own;
+    filch_traits_read(&own);
+    return filch_cpus_available_to(&own);
 }
 
 void filch_pool_free(filch_pool *pool)

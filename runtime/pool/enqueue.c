@@ -29,13 +29,14 @@ filch_status filch_enqueue_again(filch_pool *pool, struct context *context, stru
     return status ? status : enqueue_anywhere(pool, context, task);
 }
 
-/* A task is counted before anyone can run it. False if it has been cancelled or run meanwhile. */
-static bool revoke(filch_pool *pool, struct context *context, struct task task)
+/* Undoes an admission. False if it has been cancelled or run meanwhile. */
+static bool take_back(filch_pool *pool, struct context *context, struct task task)
 {
     struct job *job = task_job(task);
-    if (job && !job->ops->unbind(job))
+    if (job && !job->ops->unbind(job)) {
+        count_accepted(context, 1);
         return false;
-    count_revoked(context);
+    }
     pool_close(pool);
     return true;
 }
@@ -46,7 +47,7 @@ filch_status filch_enqueue_failed(filch_pool *pool, struct context *context, str
 {
     if (task.run && queued.run != task.run)
         LOAD(pool->probe, acquire)->unwrap(queued); /* [probe] */
-    bool is_revoked = revoke(pool, context, task);
+    bool is_revoked = take_back(pool, context, task);
     if (is_revoked)
         queues_return_permit(&pool->sched.queues);
     filch_enqueue_announce(pool, context);
@@ -79,17 +80,17 @@ enum added filch_start_worker_with(filch_pool *pool, struct context *context, st
     annotate_release(pool_submissions(pool));
     if (pool_admit(pool, context, false))
         return AT_LIMIT;
-    count_accepted(context, 1);
 
     struct job *job = task_job(task);
     struct queue_set *queues = &pool->sched.queues;
     enum added added = ADDED;
     if (job && !job->ops->bind(job, pool, queues_hand_off(queues))) {
-        revoke(pool, context, (struct task){0});
+        take_back(pool, context, (struct task){0});
         if (queues_hand_off(queues))
             queues_return_permit(queues);
-    } else if ((added = filch_add_worker(pool, limit, (struct start_arguments){.first = task})) &&
-               !revoke(pool, context, task)) {
+    } else if (!(added = filch_add_worker(pool, limit, (struct start_arguments){.first = task}))) {
+        count_accepted(context, 1);
+    } else if (!take_back(pool, context, task)) {
         added = ADDED;
         pool_announce(pool, context);
     }
@@ -155,13 +156,13 @@ static size_t push_many(filch_pool *pool, struct context *context, filch_run_fn 
     size_t pushed = 0;
     for (; pushed < count && queues_take_permit(queues); pushed++) {
         count_admitted(context, 1);
-        count_accepted(context, 1);
         if (UNLIKELY(
                 !sched_push(&pool->sched, context, (struct task){run, args[pushed]}, ANYWHERE))) {
-            revoke(pool, context, (struct task){0}); /* the single one that follows reports it */
+            take_back(pool, context, (struct task){0}); /* the single one that follows reports it */
             queues_return_permit(queues);
             break;
         }
+        count_accepted(context, 1);
     }
     return pushed;
 }

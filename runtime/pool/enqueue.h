@@ -39,7 +39,6 @@ static ALWAYS_INLINE filch_status enqueue(filch_pool *pool, struct context *cont
     struct task queued = task;
     if (route == ANY_ROUTE && UNLIKELY(context_wants_look(context)))
         queued = filch_observe_submission(pool, context, task);
-    count_accepted(context, 1);
     struct job *job = route == ANY_ROUTE ? task_job(task) : NULL;
     if (route != ANY_ROUTE)
         own_queue_push(context, is_worker, task);
@@ -47,6 +46,7 @@ static ALWAYS_INLINE filch_status enqueue(filch_pool *pool, struct context *cont
         return filch_enqueue_failed(pool, context, (struct task){0}, queued);
     else if (UNLIKELY(!sched_push(&pool->sched, context, queued, ANYWHERE)))
         return filch_enqueue_failed(pool, context, task, queued);
+    count_accepted(context, 1);
 
     if (UNLIKELY(!fence_is_light(&pool->sched.fence) || pool_needs_signal(pool)))
         return filch_enqueue_announce(pool, context);

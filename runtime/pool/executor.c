@@ -6,6 +6,7 @@
  */
 #include "pool/executor.h"
 
+#include "base/rcu.h"
 #include "pool/enqueue.h"
 #include "pool/reject.h"
 #include "pool/run.h"
@@ -301,8 +302,7 @@ static void serve(void *arg)
     do {
         filch_here.pool = pool;
         run_worker(worker);
-        filch_here.pool = filch_here.fork_pool = NULL;
-        filch_here.forks = NULL;
+        filch_here.pool = NULL;
     } while (filch_worker_stand_by(worker));
 }
 
@@ -333,6 +333,7 @@ static void process_worker_exit(struct worker *worker, bool abruptly)
     FETCH_SUB(pool->workers.unstopped, 1, release); /* [stopped] with filch_try_terminate() */
     filch_try_terminate(pool);
     filch_pool_end_thread(pool);
+    filch_rcu_thread_ends();
 }
 
 static void exit_abruptly(void *arg)
@@ -354,6 +355,7 @@ static void *worker_main(void *arg)
     filch_thread_name(pool->config.name, index);
     filch_here = (struct here){.pool = pool, .worker = worker, .frame = &worker->frame};
     filch_note_presence(worker, AWAKE);
+    filch_rcu_thread_starts();
 
     filch_guard(serve, exit_abruptly, worker);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);

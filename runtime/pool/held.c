@@ -83,7 +83,6 @@ int64_t filch_timers_claim_deadline(filch_pool *pool)
     int64_t claimed = deadline == NEVER ? NEVER : LOAD(held->claimed, relaxed);
     if (deadline >= claimed || !CAS(held->claimed, &claimed, deadline, relaxed, relaxed))
         return NEVER;
-    filch_thread_wake_punctually();
     return deadline;
 }
 
@@ -148,10 +147,12 @@ static int64_t fire_due(struct firing *firing)
 void filch_timers_fire(filch_pool *pool, struct worker *worker)
 {
     struct held *held = &pool->held;
+    static _Thread_local unsigned round;
     if (!lock_try(&held->firing)) {
-        filch_yield(); /* our caller will be back at once if the holder was preempted */
+        filch_backoff(&round); /* our caller will be back at once if the holder was preempted */
         return;
     }
+    round = 0;
     pool_open(pool);
     STORE(held->earliest, NEVER, release); /* [due] */
     struct firing firing = {.pool = pool, .context = pool_any_context(pool)};

@@ -18,6 +18,7 @@ struct scope {
 /* Frames nest when a waiter runs a task, a joiner runs a fork, or a call runs a callback. */
 struct frame {
     struct frame *outer;
+    filch_pool *outer_fork_pool;
     struct frame *origin;  /* for a stolen fork, the frame that waits for it */
     struct worker *worker; /* NULL if no hooks or counts apply */
     filch_pool *pool;      /* which cannot fall idle while this lasts; or NULL */
@@ -44,12 +45,19 @@ struct frame {
     const struct job *outer_job;
 };
 
+/* What the forks of one outermost join take with them to a thief. */
+struct fork_origin {
+    struct frame *frame;
+    uint64_t fp_mode;
+};
+
 struct here {
     filch_pool *pool;      /* where it counts as a worker just now */
     struct worker *worker; /* also in worker_stop */
     struct frame *frame;
-    filch_pool *fork_pool; /* whose forks these are */
+    filch_pool *fork_pool; /* whose forks these are, inside a join of the innermost frame's */
     struct forks *forks;
+    struct fork_origin *fork_origin;
     struct calling *calling; /* ending.c */
     struct undo *undo;       /* unwind.h */
     struct spin_history spins;

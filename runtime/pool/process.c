@@ -1,11 +1,7 @@
 #include "pool/process.h"
 
-#include "base/rcu.h"
-#include "base/slab.h"
 #include "os/process_local.h"
 #include "pool/worker.h"
-
-uint8_t filch_fork_generation;
 
 static struct process {
     pthread_mutex_t lock;
@@ -30,6 +26,8 @@ void filch_pool_enlist(filch_pool *pool)
 {
     struct process *process = lock_process();
     pool->process = process;
+    pool->in_process.next = &process->pools;
+    FENCE(release); /* [forward] a child that is forked at any moment can follow the list */
     list_append(&process->pools, &pool->in_process);
     STORE(process->has_pools, true, relaxed);
     mutex_unlock(&process->lock);
@@ -38,6 +36,8 @@ void filch_pool_enlist(filch_pool *pool)
 void filch_pool_withdraw(filch_pool *pool)
 {
     struct process *process = lock_process();
+    pool->in_process.previous->next = pool->in_process.next;
+    FENCE(release); /* [forward] */
     list_remove(&pool->in_process);
     STORE(process->has_pools, !list_is_empty(&process->pools), relaxed);
     mutex_unlock(&process->lock);
@@ -91,58 +91,24 @@ static void leave_all_pools(void)
     mutex_unlock(&process->lock);
 }
 
-/* ---- fork() ---- */
-
-static void before_fork(void)
-{
-    lock_process();
-    filch_thread_before_fork();
-}
-
-static void after_fork(void)
-{
-    filch_thread_after_fork();
-    mutex_unlock(&PROCESS_LOCAL(this_process).lock);
-}
-
-static void after_fork_in_child(void)
-{
-    struct process *process = &PROCESS_LOCAL(this_process);
-    filch_fork_generation++;
-    while (!list_is_empty(&process->pools)) {
-        filch_pool *pool = pool_at(process->pools.next);
-        list_remove(&pool->in_process);
-        list_append(&process->inherited, &pool->in_process);
-        ctl_advance(&pool->ctl, FORKED);
-        lock_release(&pool->sched.contexts.lock); /* its statistics can still be read */
-        filch_rcu_abandon();
-    }
-    STORE(process->has_pools, false, relaxed);
-    filch_here.pool = filch_here.fork_pool = NULL;
-    filch_here.forks = NULL;
-    filch_lot_after_fork();
-    filch_slab_after_fork();
-    after_fork();
-}
-
-static bool has_hooks;
-
-static void add_hooks(void)
-{
-    has_hooks = pthread_atfork(before_fork, after_fork, after_fork_in_child) == 0;
-}
-
 bool filch_process_prepare(void)
 {
-    /* The first try is outside the lock, which a fork() without the hooks would copy as held. */
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, add_hooks);
-    struct process *process = lock_process();
-    if (!has_hooks)
-        add_hooks();
-    bool is_prepared = has_hooks;
-    mutex_unlock(&process->lock);
-    if (is_prepared)
-        filch_thread_at_exit(leave_all_pools);
+    bool is_prepared = filch_watch_forks();
+    filch_thread_at_exit(leave_all_pools);
     return is_prepared;
+}
+
+void filch_process_disown_pools(void)
+{
+    struct process *process = &PROCESS_LOCAL(this_process);
+    pthread_mutex_init(&process->lock, NULL);
+    for (struct link *link = list_next(&process->pools, &process->pools), *next; link;
+         link = next) {
+        next = list_next(&process->pools, link);
+        list_append(&process->inherited, link);
+        ctl_advance(&pool_at(link)->ctl, FORKED);
+        lock_release(&pool_at(link)->sched.contexts.lock); /* its statistics can still be read */
+    }
+    process->pools = (struct link){0};
+    STORE(process->has_pools, false, relaxed);
 }

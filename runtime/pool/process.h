@@ -4,9 +4,6 @@
 
 #include "filch.h"
 
-/* Rises in each child process. */
-extern uint8_t filch_fork_generation;
-
 /* False without memory. Before the first pool. */
 bool filch_process_prepare(void);
 void filch_pool_enlist(filch_pool *pool);
@@ -20,6 +17,19 @@ void filch_visit_pools(void (*visit)(filch_pool *pool, void *arg), void *arg);
 /* The answer to a quick question about a pool that may be gone; false if it is. */
 bool filch_ask_pool(const filch_pool *pool, bool (*question)(filch_pool *pool, const void *arg),
                     const void *arg);
+
+/* In a child process: they are the parent's. */
+void filch_process_disown_pools(void);
+
+/* ---- forking.c ---- */
+
+/* Rises in each child process. */
+extern uint8_t filch_fork_generation;
+
+/* False without memory. */
+bool filch_watch_forks(void);
+/* For the calls that a child's handler makes, which comes before ours if we were loaded later. */
+void filch_notice_fork(void);
 
 /* ---- create.c ---- */
 

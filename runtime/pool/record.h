@@ -35,6 +35,7 @@ struct filch_pool {
     struct reclaimer reclaimer;
 
     ATOMIC(unsigned) producers_asleep; /* reject.c */
+    ATOMIC(uint64_t) most_accepted;    /* stats.c */
     filch_config config;               /* as resolved at creation */
     ATOMIC(unsigned) cpus;             /* 0 until needed */
     const struct process *process;

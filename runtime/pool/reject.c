@@ -119,18 +119,18 @@ static filch_status discard(filch_pool *pool, struct context *context, struct ta
     filch_status status = pool_admit(pool, context, false);
     if (status)
         return status;
-    count_accepted(context, 1);
     struct job *job = task_job(task);
-    if (!job && !pool->config.hooks.dropped) {
+    bool is_ours = !job || job->ops->bind(job, pool, false);
+    count_accepted(context, is_ours);
+    if (!is_ours) {
+        pool_close(pool);
+    } else if (job) {
+        job->ops->drop(job, ending, false);
+    } else if (pool->config.hooks.dropped) {
+        filch_drop_plain(pool, task, ending, NULL, NULL);
+    } else {
         count_dropped_and_closed(context, 1);
         pool_progress(pool, context);
-    } else if (!job) {
-        filch_drop_plain(pool, task, ending, NULL, NULL);
-    } else if (job->ops->bind(job, pool, false)) {
-        job->ops->drop(job, ending, false);
-    } else {
-        count_revoked(context);
-        pool_close(pool);
     }
     pool_leave(context, context->worker);
     return FILCH_OK;

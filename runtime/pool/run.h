@@ -29,7 +29,9 @@ void filch_worker_become_free(struct worker *worker, const struct frame *frame);
 static inline void frame_push(struct frame *frame)
 {
     frame->outer = filch_here.frame;
+    frame->outer_fork_pool = filch_here.fork_pool;
     filch_here.frame = frame;
+    filch_here.fork_pool = NULL;
     if (frame->worker) {
         frame->outer_function = LOAD(frame->worker->activity.function, relaxed);
         frame->outer_job = LOAD(frame->worker->activity.job, relaxed);
@@ -39,6 +41,7 @@ static inline void frame_push(struct frame *frame)
 static inline void frame_pop(struct frame *frame)
 {
     filch_here.frame = frame->outer;
+    filch_here.fork_pool = filch_here.forks ? frame->outer_fork_pool : NULL; /* fork() ends them */
     if (frame->worker) {
         STORE(frame->worker->activity.function, frame->outer_function, relaxed);
         STORE(frame->worker->activity.job, frame->outer_job, relaxed);

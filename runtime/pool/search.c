@@ -160,8 +160,10 @@ static enum waking sleep_until_needed(struct worker *worker, int64_t idle_since,
             return retire_at <= now ? TO_RETIRE : TO_TRIM;
 
         int64_t fire_at = filch_timers_claim_deadline(pool);
+        long slack = fire_at > now && fire_at != NEVER ? filch_timer_slack_remove() : 0;
         bool in_time = fire_at > now &&
                        parker_park(&sleeper->parker, min_of(min_of(retire_at, trim_at), fire_at));
+        filch_timer_slack_restore(slack);
         filch_timers_release_deadline(pool, fire_at);
         if (in_time && !idle_is_asleep(sleeper))
             break;

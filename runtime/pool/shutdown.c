@@ -160,6 +160,7 @@ filch_status filch_pool_await_termination(filch_pool *pool, int64_t timeout)
 
 filch_status filch_pool_destroy(filch_pool *pool)
 {
+    filch_notice_fork();
     filch_status status = pool_check(pool);
     if (status)
         return status;

@@ -1,5 +1,6 @@
 #include "pool/stolen_fork.h"
 
+#include "os/fp_mode.h"
 #include "pool/run.h"
 #include "pool/unwind.h"
 #include "pool/wait.h"
@@ -9,6 +10,7 @@
 
 struct theft {
     struct fork *fork;
+    uint64_t own_fp_mode;
     struct frame frame;
 };
 
@@ -23,6 +25,7 @@ static void end_theft(struct theft *theft, uintptr_t flags)
     if (UNLIKELY(theft->frame.needs_cleanup))
         filch_clean_frame(&theft->frame, 0);
     frame_pop(&theft->frame);
+    fp_mode_swap(theft->own_fp_mode);
     annotate_release(theft->fork);
     if (fork_finish(theft->fork, flags))
         filch_wake_all(theft->fork);
@@ -36,7 +39,9 @@ static void abandon_theft(void *theft)
 void filch_run_stolen_fork(struct fork *fork)
 {
     annotate_acquire(fork);
-    struct theft theft = {fork, {.origin = fork->origin, .pool = filch_here.pool}};
+    const struct fork_origin *origin = fork->origin;
+    struct theft theft = {
+        fork, fp_mode_swap(origin->fp_mode), {.origin = origin->frame, .pool = filch_here.pool}};
     struct frame *frame = &theft.frame;
     frame->scope = frame->origin && frame->origin->scope ? frame->origin->scope : &frame->own_scope;
     frame_push(frame);

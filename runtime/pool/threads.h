@@ -7,6 +7,7 @@
 
 struct threads {
     struct thread_factory factory;
+    struct traits traits; /* the creator's */
     /* Relaxed: these only set the pace of retries, and each change comes with a wake-up. */
     ATOMIC(unsigned) failures; /* of workers' threads, in a row */
     ATOMIC(int64_t) retry_at;

@@ -31,7 +31,8 @@ static void *timer_main(void *pool)
 {
     /* Two callers may start one at once, since neither may hold a lock across the factory. */
     if (!EXCHANGE(((filch_pool *)pool)->timer_thread.is_running, true, relaxed)) {
-        filch_thread_wake_punctually();
+        filch_timer_slack_remove(); /* for good: it runs no task, and threads that it starts adopt
+                                       theirs */
         filch_serve_pool(pool, "timer", keep_time);
     }
     filch_pool_end_thread(pool);

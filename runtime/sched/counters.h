@@ -24,7 +24,6 @@ enum count {
     HELD,
     RELEASED,
     DROPPED,
-    REVOKED,  /* counted as accepted, and then refused after all */
     REPEATED, /* a periodic task is to run again */
     LAPSED,   /* and then did not */
     FAILED,

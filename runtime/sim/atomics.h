@@ -2,6 +2,8 @@
 #ifndef FILCH_SIM_ATOMICS_H
 #define FILCH_SIM_ATOMICS_H
 
+#include "os/pause.h"
+
 #include <stdatomic.h>
 
 void filch_sim_step(void);
@@ -34,8 +36,6 @@ void filch_sim_step(void);
         &(object), expected, value, memory_order_##success, memory_order_##failure))
 #define FENCE(order) (STEP(false), atomic_thread_fence(memory_order_##order))
 #define LIGHT_FENCE() atomic_signal_fence(memory_order_seq_cst)
-#define SPIN_HINT() ck_pr_stall()
-
-#include <ck_pr.h>
+#define SPIN_HINTS(count) filch_pause(count)
 
 #endif

@@ -8,7 +8,7 @@
 #define filch_backoff filch_native_backoff
 #define filch_clock_coarse filch_native_clock_coarse
 #define filch_clock_now filch_native_clock_now
-#define filch_cpus_available filch_native_cpus_available
+#define filch_cpus_available_to filch_native_cpus_available_to
 #define filch_futex_wait filch_native_futex_wait
 #define filch_futex_wake filch_native_futex_wake
 #define filch_heavy_fence filch_native_heavy_fence

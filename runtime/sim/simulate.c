@@ -10,7 +10,6 @@
 
 #include <inttypes.h>
 #include <sched.h>
-#include <signal.h>
 
 /* Not zero, which the library takes for "not yet". */
 #define START_TIME SECOND
@@ -23,7 +22,6 @@ struct run {
     struct world world;
     filch_run_fn *test;
     void *arg;
-    sigset_t callers_mask;
     ck_stack_entry_t among_failed;
 };
 
@@ -73,7 +71,6 @@ static void check_pools(void *world)
 static void *run_test(void *arg)
 {
     struct run *run = arg;
-    pthread_sigmask(SIG_SETMASK, &run->callers_mask, NULL);
     stay_on_this_cpu();
     pthread_cleanup_push(check_pools, &run->world);
     run->test(run->arg);
@@ -138,7 +135,6 @@ filch_simulate(const filch_simulation *simulation, filch_run_fn *test, void *arg
     set_up(world, &settings);
     run->test = test;
     run->arg = arg;
-    pthread_sigmask(SIG_SETMASK, NULL, &run->callers_mask);
 
     struct sim_thread *first = filch_sim_spawn(world, &(struct thread_factory){0}, run_test, run);
     if (!first) {

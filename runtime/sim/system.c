@@ -12,7 +12,7 @@
 NATIVE(backoff);
 NATIVE(clock_coarse);
 NATIVE(clock_now);
-NATIVE(cpus_available);
+NATIVE(cpus_available_to);
 NATIVE(futex_wait);
 NATIVE(futex_wake);
 NATIVE(heavy_fence);
@@ -47,9 +47,9 @@ int64_t filch_clock_coarse(void)
                           : filch_native_clock_coarse();
 }
 
-unsigned filch_cpus_available(void)
+unsigned filch_cpus_available_to(const struct traits *thread)
 {
-    return filch_sim_self ? filch_sim_self->world->cpus : filch_native_cpus_available();
+    return filch_sim_self ? filch_sim_self->world->cpus : filch_native_cpus_available_to(thread);
 }
 
 void *filch_sim_local(void *variable, size_t bytes)

@@ -1,4 +1,5 @@
 /* filch_join: the owner's side of fork/join. */
+#include "os/fp_mode.h"
 #include "pool/signal.h"
 #include "pool/stolen_fork.h"
 #include "pool/unwind.h"
@@ -25,7 +26,7 @@ static NOINLINE void announce_fork(filch_pool *pool)
 static ALWAYS_INLINE void fork_and_join(filch_pool *pool, struct forks *forks, uint32_t depth,
                                         struct task a, struct task b)
 {
-    forks_push(forks, depth, b, filch_here.frame);
+    forks_push(forks, depth, b, filch_here.fork_origin);
     if (UNLIKELY(!fence_is_light(&pool->sched.fence) || pool_needs_signal(pool)))
         announce_fork(pool);
     a.run(a.arg);
@@ -39,6 +40,7 @@ static ALWAYS_INLINE void fork_and_join(filch_pool *pool, struct forks *forks, u
 struct outer_forks {
     filch_pool *pool;
     struct forks *forks;
+    struct fork_origin *origin;
     uint32_t depth; /* of the join's own */
 };
 
@@ -46,6 +48,7 @@ static void restore_forks(const struct outer_forks *outer)
 {
     filch_here.fork_pool = outer->pool;
     filch_here.forks = outer->forks;
+    filch_here.fork_origin = outer->origin;
 }
 
 static void abandon_join(void *arg)
@@ -55,7 +58,7 @@ static void abandon_join(void *arg)
     restore_forks(outer);
 }
 
-/* A thread's outermost join on a pool, which lends it that pool's forks; and all the odd cases. */
+/* A frame's outermost join on a pool, which lends it that pool's forks; and all the odd cases. */
 static NOINLINE void join_slowly(filch_pool *pool, filch_run_fn *a, void *a_arg, filch_run_fn *b,
                                  void *b_arg)
 {
@@ -69,17 +72,18 @@ static NOINLINE void join_slowly(filch_pool *pool, filch_run_fn *a, void *a_arg,
         return;
     }
 
-    struct outer_forks outer = {filch_here.fork_pool, filch_here.forks, forks_depth(forks)};
+    struct outer_forks outer = {filch_here.fork_pool, filch_here.forks, filch_here.fork_origin,
+                                forks_depth(forks)};
+    struct fork_origin origin = {filch_here.frame, fp_mode_get()};
     struct undo undo;
     undo_push(&undo, abandon_join, &outer);
     filch_here.fork_pool = annotating() ? NULL : pool;
     filch_here.forks = forks;
+    filch_here.fork_origin = &origin;
     annotate_release(&forks->fork[outer.depth]);
     fork_and_join(pool, forks, outer.depth, (struct task){a, a_arg}, (struct task){b, b_arg});
     undo_pop(&undo);
-    /* A worker keeps its own pool's. Any other pool may be gone by the next call. */
-    if (outer.forks || !context->worker)
-        restore_forks(&outer);
+    restore_forks(&outer);
 }
 
 void filch_join(filch_pool *pool, filch_run_fn *a, void *a_arg, filch_run_fn *b, void *b_arg)

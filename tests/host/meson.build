@@ -4,12 +4,16 @@ tour_sources = files('tour.c', 'tour_stops.c')
 can_fork = get_option('b_sanitize') == 'none' and not meson.is_cross_build()
 
 suites += {'host': {
-  'sources': [files('rcu.c', 'scale.c', 'signals.c'), tour_sources,
+  'sources': [files('rcu.c', 'scale.c', 'signals.c', 'stacks.c', 'traits.c'), tour_sources,
     can_fork ? files('bustle.c', 'fork.c') : []],
-  'dependencies': [dependency('liburcu-bp')],
+  'dependencies': [dependency('liburcu-bp'), cc.find_library('m')],
 }}
 
 if can_fork and not instrumented
+  suites += {'liburcu': {'sources': files('liburcu.c'), 'dependencies': [dependency('dl')]}}
+  handlers = executable('handlers', 'handlers.c', dependencies: [kit_dep, dependency('dl')])
+  test('host-fork-handlers-first', handlers, args: [filch_shared, 'first'], timeout: 120)
+  test('host-fork-handlers-last', handlers, args: [filch_shared, 'last'], timeout: 120)
   test('host-exit', executable('leaver', 'leaver.c', 'bustle.c',
     dependencies: [kit_dep, filch_dep]), timeout: 120)
   test('host-dlopen', executable('loader', 'loader.c', dependencies: [kit_dep, dependency('dl')]),

@@ -1,73 +1,86 @@
-/* Every thread of a pool leaves asynchronous signals to the program's own threads. */
-#include "support/test.h"
+/* A pool's threads block what its creator and their starter block, and SIGPIPE. */
+#include "support/scene.h"
 
-#include <criterion/criterion.h>
-#include <filch.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 TestSuite(signals, .timeout = KIT_TIMEOUT);
 
-static struct start {
-    void *(*function)(void *);
-    void *arg;
-} starts[64];
-static atomic_uint start_count, wrong_masks;
-
-static void *check_mask(void *context)
+static void block_only(int first, int second)
 {
     sigset_t mask;
-    pthread_sigmask(SIG_SETMASK, NULL, &mask);
-    const int blocked[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGPIPE, SIGALRM, SIGUSR1, SIGRTMIN};
-    const int open[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF};
-    for (size_t i = 0; i < KIT_LENGTH(blocked); i++)
-        wrong_masks += !sigismember(&mask, blocked[i]);
-    for (size_t i = 0; i < KIT_LENGTH(open); i++)
-        wrong_masks += sigismember(&mask, open[i]);
-    struct start *start = context;
-    return start->function(start->arg);
+    sigemptyset(&mask);
+    sigaddset(&mask, first);
+    sigaddset(&mask, second);
+    EQ(pthread_sigmask(SIG_SETMASK, &mask, NULL), 0);
 }
 
-static int create_checked(void *ctx, pthread_t *thread, const pthread_attr_t *attr,
-                          void *(*function)(void *), void *arg)
+static bool is_blocked(int signal)
 {
-    (void)ctx;
-    (void)attr;
-    struct start *start = &starts[start_count++ % KIT_LENGTH(starts)];
-    *start = (struct start){function, arg};
-    return pthread_create(thread, NULL, check_mask, start);
+    sigset_t mask;
+    EQ(pthread_sigmask(SIG_SETMASK, NULL, &mask), 0);
+    return sigismember(&mask, signal);
+}
+
+static void check_mask(void *unused)
+{
+    (void)unused;
+    CHECK(is_blocked(SIGUSR1) && is_blocked(SIGPIPE));
+    CHECK(!is_blocked(SIGTERM) && !is_blocked(SIGINT) && !is_blocked(SIGPROF));
+    CHECK(!is_blocked(SIGSEGV));
+    kit_arrive(&ran);
+}
+
+static void check_and_block(void *unused)
+{
+    check_mask(unused);
+    pass_declared(&gate);
 }
 
 static void unmask_and_exit(void *unused)
 {
-    (void)unused;
-    sigset_t none;
-    sigemptyset(&none);
-    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    check_mask(unused);
+    CHECK(is_blocked(SIGUSR2));
+    block_only(SIGHUP, SIGHUP);
     pthread_exit(NULL);
 }
 
-Test(signals, replacements_spares_and_the_timer_thread_start_masked)
+static int create_ignoring_attributes(void *ctx, pthread_t *thread, const pthread_attr_t *attr,
+                                      void *(*start)(void *), void *arg)
 {
-    sigset_t all, own;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &own); /* which must not be passed on either */
+    (void)ctx, (void)attr;
+    return pthread_create(thread, NULL, start, arg);
+}
 
-    filch_pool *pool;
-    filch_config config = {
-        .core_workers = 1, .queue = FILCH_QUEUE_STEALING, .hooks.create_thread = create_checked};
-    kit_gate gate = {0};
-    cr_assert_eq(filch_pool_create(&config, &pool), FILCH_OK);
-    cr_assert_eq(filch_execute(pool, unmask_and_exit, NULL), FILCH_OK);
-    pthread_sigmask(SIG_SETMASK, &own, NULL);
-    cr_assert_eq(filch_execute(pool, pass_declared, &gate), FILCH_OK);
-    kit_await(&gate.entered, 1);
-    cr_assert_eq(filch_schedule(pool, kit_pass_call, &gate, 1, NULL), FILCH_OK);
-    kit_await(&gate.entered, 2);
-    kit_open(&gate);
-    cr_assert_eq(filch_pool_destroy(pool), FILCH_OK);
-    cr_assert_geq(start_count, 4);
-    cr_assert_eq(wrong_masks, 0);
+Test(signals, every_thread_has_the_creators_mask_and_its_starters)
+{
+    block_only(SIGUSR1, SIGSEGV);
+    pool = POOL(.core_workers = 1, .queue = FILCH_QUEUE_STEALING,
+                .hooks.create_thread = create_ignoring_attributes);
+    block_only(SIGUSR2, SIGBUS);
+    submit(1, unmask_and_exit, NULL);
+    submit(2, check_and_block, NULL);
+    DETACH(pool, .call = echo, .delay = HOUR, .timeout = 1, .cleanup = check_mask);
+    kit_await(&ran, 4);
+    CHECK(is_blocked(SIGUSR2) && is_blocked(SIGBUS) && !is_blocked(SIGUSR1) &&
+          !is_blocked(SIGPIPE));
+    finish();
+}
+
+static void start_program_and_terminate_it(filch_pool *own)
+{
+    (void)own;
+    FILE *output = popen("kill -TERM $$; exit 3", "r"); /* NOLINT(cert-env33-c) */
+    CHECK(output);
+    int status = pclose(output);
+    CHECK(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
+}
+
+Test(signals, a_program_that_a_task_starts_hears_sigterm)
+{
+    on_only_worker(FILCH_QUEUE_STEALING, start_program_and_terminate_it);
 }
 
 static atomic_int handled_by;
@@ -86,7 +99,6 @@ static void take_profiling_signal(void *worker)
 
 Test(signals, a_profiler_reaches_a_worker)
 {
-    filch_pool *pool;
     pid_t worker = 0;
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = note_thread}, NULL);
     cr_assert_eq(filch_pool_create_single(&pool), FILCH_OK);

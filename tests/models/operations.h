@@ -56,7 +56,7 @@ void model_yield(void);
     model_cas(AT(object), expected, (uint64_t)(value), ORDER_##success, ORDER_##failure)
 #define FENCE(order) model_fence(SITE(""), ORDER_##order)
 #define LIGHT_FENCE() model_light_fence(SITE(""))
-#define SPIN_HINT() model_yield()
+#define SPIN_HINTS(count) model_yield()
 
 /* Small enough that a handful of tasks fills, outgrows and reuses everything. */
 #define BATCH_SLOTS 4

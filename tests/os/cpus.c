@@ -3,6 +3,7 @@
 
 #include <criterion/criterion.h>
 #include <errno.h>
+#include <filch.h>
 #include <ftw.h>
 #include <limits.h>
 #include <sched.h>
@@ -173,22 +174,29 @@ Test(cpus, malformed_lines_are_skipped)
     cr_expect_eq(quota(), 3);
 }
 
+static unsigned available(void)
+{
+    struct traits own;
+    filch_traits_read(&own);
+    return filch_cpus_available_under(root, &own);
+}
+
 Test(cpus, smaller_of_a_large_mask_and_the_quota)
 {
     made_up_cpus.possible = 8192;
     made_up_cpus.allowed = 3000;
-    cr_expect_eq(filch_cpus_available_under(root), 3000);
+    cr_expect_eq(available(), 3000);
     put_proc("0::/\n", V2_MOUNT);
     put("cg/cpu.max", "1200000 100000\n");
-    cr_expect_eq(filch_cpus_available_under(root), 12);
+    cr_expect_eq(available(), 12);
     made_up_cpus.allowed = 5;
-    cr_expect_eq(filch_cpus_available_under(root), 5);
+    cr_expect_eq(available(), 5);
 }
 
 Test(cpus, refused_mask_means_every_online_cpu)
 {
     made_up_cpus.error = EPERM;
-    cr_expect_eq(filch_cpus_available_under(root), sysconf(_SC_NPROCESSORS_ONLN));
+    cr_expect_eq(available(), sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 Test(cpus, pinned_thread_has_one)
@@ -197,5 +205,5 @@ Test(cpus, pinned_thread_has_one)
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     cr_assert_eq(sched_setaffinity(0, sizeof one, &one), 0);
-    cr_expect_eq(filch_cpus_available(), 1);
+    cr_expect_eq(filch_cpu_count(), 1);
 }

@@ -1,5 +1,5 @@
 suites += {'cpus': {
-  'sources': files('cpus.c'),
+  'sources': files('cpus.c', 'pause.c'),
   'internal': true,
   'link_args': ['-Wl,--wrap=sched_getaffinity'],
 }}

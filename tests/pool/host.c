@@ -10,42 +10,10 @@
 
 TestSuite(host, .timeout = KIT_TIMEOUT);
 
-static bool blocked(int signal)
-{
-    sigset_t mask;
-    EQ(pthread_sigmask(SIG_BLOCK, NULL, &mask), 0);
-    return sigismember(&mask, signal);
-}
-
-static void expect_workers_mask(void *latch)
-{
-    const int shut[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGCHLD, SIGALRM, SIGRTMIN};
-    const int open[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGPROF};
-    for (size_t i = 0; i < KIT_LENGTH(shut); i++)
-        CHECK(blocked(shut[i]));
-    for (size_t i = 0; i < KIT_LENGTH(open); i++)
-        CHECK(!blocked(open[i]));
-    kit_arrive(latch);
-}
-
-Test(host, workers_block_asynchronous_signals_and_the_submitters_mask_is_kept)
-{
-    sigset_t profiling;
-    sigemptyset(&profiling);
-    sigaddset(&profiling, SIGPROF);
-    EQ(pthread_sigmask(SIG_SETMASK, &profiling, NULL), 0);
-    pool = POOL(0);
-    submit(1, expect_workers_mask, &ran);
-    CHECK(blocked(SIGPROF) && !blocked(SIGTERM));
-    finish();
-    EQ(kit_arrivals(&ran), 1);
-}
-
-static int create_checked(void *made, pthread_t *thread, const pthread_attr_t *attr,
+static int create_counted(void *made, pthread_t *thread, const pthread_attr_t *attr,
                           void *(*start)(void *), void *start_arg)
 {
-    /* The new thread inherits this one's mask. */
-    expect_workers_mask(made);
+    kit_arrive(made);
     return pthread_create(thread, attr, start, start_arg);
 }
 
@@ -66,7 +34,7 @@ TEST_QUEUES(host, every_thread_comes_from_the_factory_and_none_outlives_the_pool
     kit_latch made = {0};
     unsigned threads = threads_at_rest();
     pool = POOL(.core_workers = 3, .queue = queue, .timers_on_shutdown = FILCH_TIMERS_CANCEL_ALL,
-                .hooks = {.ctx = &made, .create_thread = create_checked});
+                .hooks = {.ctx = &made, .create_thread = create_counted});
     occupy(pool, &gate, 3);
     OK(filch_schedule(pool, return_code, NULL, FILCH_SEC(1000), NULL));
     EQ(kit_arrivals(&made), 4);

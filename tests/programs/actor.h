@@ -66,6 +66,7 @@ struct actor {
     struct wait wait;
     struct completions_model *completions;
     struct record *last_submitted;
+    int rounding, own_rounding; /* of its outermost join, and before that */
     unsigned uses[MOST_POOLS];
 };
 

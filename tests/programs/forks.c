@@ -1,6 +1,8 @@
 /* Joins, loops and reductions. Each side and range is an actor with its origin's view. */
 #include "programs/actor.h"
 
+#include <fenv.h>
+
 enum {
     MOST_ITEMS = 64,
     ACTING_ITEMS = 4 /* the others do nothing, or a program would soon use up its tasks */
@@ -14,7 +16,11 @@ struct side {
 
 static void act_for(struct actor *origin, const struct op *block)
 {
-    actor_run((struct actor){.role = AS_SIDE, .view = origin->view, .origin = origin}, block);
+    REQUIRE(fegetround() == origin->rounding);
+    actor_run(
+        (struct actor){
+            .role = AS_SIDE, .rounding = origin->rounding, .view = origin->view, .origin = origin},
+        block);
 }
 
 /* NULL if the pool may be gone. */
@@ -25,12 +31,19 @@ static struct pool_model *begin(struct actor *actor, const struct op *op)
         return NULL;
     actor_begin_wait(actor,
                      (struct wait){.kind = FOR_FORK, .timeout = FILCH_FOREVER, .pool = pool});
+    if (actor->role != AS_SIDE) {
+        actor->rounding = op->which % 2 ? FE_UPWARD : FE_DOWNWARD;
+        actor->own_rounding = fegetround();
+        fesetround(actor->rounding);
+    }
     pool_add_waits(pool, (int)op->count); /* a thief of several ranges may wait for their thieves */
     return pool;
 }
 
 static void end(struct actor *actor, struct pool_model *pool, const struct op *op)
 {
+    if (actor->role != AS_SIDE)
+        fesetround(actor->own_rounding);
     pool_add_waits(pool, -(int)op->count);
     actor_end_wait(actor, FILCH_OK);
     actor_leave_pool(actor, pool);

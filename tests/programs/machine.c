@@ -24,7 +24,9 @@ static struct machine {
     kit_rng rng;
     long steps, next_stall;
     unsigned stalled_threads;
-    long allocations, small_allocations, mapped_bytes;
+    bool is_counting;
+    long mapped_bytes;
+    atomic_long allocations, small_allocations; /* a new thread frees one before it has the baton */
 } machine;
 
 static bool one_in(int64_t odds)
@@ -42,6 +44,7 @@ static void plan_stall(void)
 void machine_start(const struct op *op, uint64_t seed)
 {
     machine = (struct machine){.op = op, .world = filch_sim_self->world, .rng = {seed}};
+    machine.is_counting = true;
     plan_stall();
     machine.world->before_jump = model_check_rest;
 }
@@ -51,6 +54,7 @@ uint64_t machine_stop(void)
     REQUIRE(machine.allocations == 0 && machine.mapped_bytes == 0);
     struct world *world = machine.world;
     world->before_jump = NULL;
+    machine.is_counting = false;
     return world->policy.random ^ (uint64_t)world->now ^ (uint64_t)machine.steps << 32;
 }
 
@@ -154,7 +158,7 @@ static bool is_short(void)
 
 static void *count(void *memory, int change)
 {
-    if (memory && filch_sim_self) {
+    if (memory && machine.is_counting) {
         machine.allocations += change;
         machine.small_allocations += malloc_usable_size(memory) <= SMALL_BYTES ? change : 0;
     }

@@ -24,7 +24,7 @@ programs = executable('random-programs',
   link_with: small_sim,
   link_args: wrap_args,
   include_directories: private_include,
-  dependencies: [kit_dep, library_deps])
+  dependencies: [kit_dep, library_deps, cc.find_library('m')])
 
 # Each build takes seeds of its own.
 first = plain_build ? 0 : 100000 * (1 + instrumented.to_int())

@@ -39,6 +39,7 @@ struct pool_model {
     unsigned waits, most_waits, stalled_waits;
     bool has_had_waits;
 
+    uint64_t most_accepted; /* that it has reported */
     unsigned terminations, repeats;
     bool has_index[MOST_INDEXES];
 };

@@ -260,6 +260,13 @@ static void end(struct pool_model *pool, const struct op *op)
 /* Sampled and traced tasks take other paths through the pool. */
 static void observe(struct pool_model *pool, const struct op *op)
 {
+    uint64_t accepted = pool->most_accepted;
+    filch_stats stats;
+    filch_pool_stats(pool->pool, &stats);
+    REQUIRE(stats.accepted >= accepted);
+    if (stats.accepted > pool->most_accepted)
+        pool->most_accepted = stats.accepted;
+
     filch_worker_info workers[4];
     size_t count;
     REQUIRE(!filch_pool_snapshot(pool->pool, workers, KIT_LENGTH(workers), &count));

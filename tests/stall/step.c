@@ -12,6 +12,7 @@ void step_set_handler(step_fn *handler)
 void step_reached(const char *place, const char *function, bool is_after)
 {
     int error = errno;
-    step_handler(place, function, is_after);
+    if (step_handler) /* the library takes a few as it is loaded */
+        step_handler(place, function, is_after);
     errno = error;
 }

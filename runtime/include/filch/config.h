@@ -105,13 +105,23 @@ typedef struct filch_config {
     unsigned max_spares;
     /** The longest that an idle worker spins, while spinning pays. 0: 50 us; or FILCH_NO_SPIN. */
     int64_t spin;
-    /** Bytes of stack for each thread. 0: the system's default. */
+    /** Bytes of stack for each thread, raised to 64 KiB if less. 0: the system's default. */
     size_t stack_size;
     /** Functions that the pool calls. */
     filch_hooks hooks;
     /** Zero. */
     uint64_t reserved[8];
 } filch_config;
+
+/**
+ * @brief Count the CPUs that the caller may keep busy
+ *
+ * What its affinity mask and the cgroup CPU quota allow now, and so the size of a default pool that
+ * it would make. It reads several files at each call.
+ *
+ * @return At least 1.
+ */
+unsigned filch_cpu_count(void);
 
 /**
  * @brief Say why settings are refused

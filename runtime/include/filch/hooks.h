@@ -34,8 +34,9 @@ typedef struct filch_hooks {
     void *ctx;
     /**
      * Java's ThreadFactory, with the contract of pthread_create(): 0 and a joinable thread, or an
-     * error number. Every thread of the pool, the timer's too, comes from here, with the workers'
-     * signal mask. Unlike the other hooks, it must not call filch on its own pool.
+     * error number. Every thread of the pool, the timer's too, comes from here, and has the traits
+     * of the pool's creator unless this sets others. Unlike the other hooks, it must not call filch
+     * on its own pool.
      */
     int (*create_thread)(void *ctx, pthread_t *thread, const pthread_attr_t *attr,
                          void *(*start)(void *), void *start_arg);

@@ -37,8 +37,8 @@ typedef enum filch_state {
  * @retval FILCH_EINVAL pool is NULL, or config is wrong: filch_config_check() says how
  * @retval FILCH_ENOMEM out of memory
  *
- * @note Workers block asynchronous signals. A program spawned from a task inherits that mask,
- * unless it is given another, as by posix_spawnattr_setsigmask().
+ * @note The pool's threads get the caller's affinity, scheduling, floating-point mode and signal
+ * mask as they are now; see filch.h(3).
  */
 filch_status filch_pool_create(const filch_config *config, filch_pool **pool);
 

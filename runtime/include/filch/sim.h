@@ -17,7 +17,7 @@ FILCH_BEGIN_DECLS
 typedef struct filch_simulation {
     /** Chooses the schedule. With the same build of filch-sim, the same seed gives the same run. */
     uint64_t seed;
-    /** The CPUs that pools find inside. 0: 4. */
+    /** What filch_cpu_count() says inside. 0: 4. */
     unsigned cpus;
     /** After a failure, gets the seed and a snapshot of every pool; or NULL. */
     FILE *report;
