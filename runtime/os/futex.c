@@ -1,11 +1,15 @@
 #include "os/futex.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+/* The kernel's ABI, the same on every processor. A musl toolchain may lack <linux/futex.h>. */
+#define FUTEX_WAKE_PRIVATE (1 | 128)
+#define FUTEX_WAIT_BITSET_PRIVATE (9 | 128)
+#define FUTEX_BITSET_MATCH_ANY 0xffffffff
 
 enum {
     SPINNING_ROUNDS = 6,

@@ -4,11 +4,16 @@
 #include "os/clock.h"
 
 #include <errno.h>
-#include <linux/membarrier.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+/* The kernel's ABI since Linux 4.14. <linux/membarrier.h> may be older than that, or missing. */
+enum {
+    MEMBARRIER_CMD_PRIVATE_EXPEDITED = 1 << 3,
+    MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED = 1 << 4
+};
 
 static pthread_once_t registration = PTHREAD_ONCE_INIT;
 static ATOMIC(bool) usable; /* relaxed: pthread_once() publishes it, and then it only falls */

@@ -4,6 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* Linux 5.14 added it, so older C libraries lack the name. Older kernels answer EINVAL. */
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 static size_t page_size(void)
 {
     return (size_t)sysconf(_SC_PAGESIZE);
