@@ -97,8 +97,6 @@ library_args = [
   '-Wstrict-prototypes',
   '-Wvla',
 ] + cc.get_supported_arguments(
-  # The submit path reads thread-locals: one load each, not a call to __tls_get_addr().
-  '-ftls-model=initial-exec',
   '-fno-semantic-interposition',
   '-fno-plt',
   # gcc warns of each fence under ThreadSanitizer; ours only order a store before a load.
@@ -118,6 +116,20 @@ if host_machine.cpu_family() == 'x86_64'
   library_args += cc.get_supported_arguments('-mstringop-strategy=libcall')
 endif
 
+# The submit path reads thread-locals. The initial-exec model makes each read one load, but a module
+# that uses it must fit all its thread-locals into the loader's small static reserve.
+if cc.get_define('__GLIBC__', prefix: '#include <limits.h>') != ''
+  shared_tls_args = ['-ftls-model=initial-exec']
+  # An archive may become part of a plug-in, so it keeps the default model, which the linker relaxes
+  # in an executable. Not descriptors: on x86-64 before glibc 2.40, their slow path clobbers vector
+  # registers (glibc bug 31372).
+  static_tls_args = []
+else
+  # musl has no such reserve, and its dlopen() refuses initial-exec. Descriptors are the next best.
+  shared_tls_args = cc.get_supported_arguments('-mtls-dialect=gnu2')
+  static_tls_args = shared_tls_args
+endif
+
 library_settings = {
   'include_directories': private_include,
   'dependencies': library_deps,
@@ -127,15 +139,16 @@ library_settings = {
 
 # Plain machine code, so that any compiler can link it.
 filch_static = static_library('filch', library_sources,
-  c_args: library_args,
+  c_args: library_args + static_tls_args,
   pic: true,
   install: true,
   kwargs: library_settings)
 
-# Link-time optimisation inlines across the layers, at the price of compiling a second time.
+# Link-time optimisation inlines across the layers.
 lto_args = [cc.get_id() == 'gcc' ? '-flto=auto' : '-flto']
 use_lto = (not instrumented and get_option('optimization') not in ['0', 'g']
   and cc.links('int main(void) { return 0; }', args: lto_args, name: 'link-time optimisation'))
+shared_args = shared_tls_args + (use_lto ? lto_args : [])
 
 version_script = meson.current_source_dir() / 'filch.map'
 shared_link_args = [
@@ -144,10 +157,9 @@ shared_link_args = [
   # Threads that have submitted run our destructors when they exit, even after dlclose().
   '-Wl,-z,nodelete',
 ]
-filch_shared = shared_library('filch', use_lto ? library_sources : [],
-  link_whole: use_lto ? [] : filch_static,
-  c_args: library_args + lto_args,
-  link_args: (use_lto ? lto_args : []) + shared_link_args,
+filch_shared = shared_library('filch', library_sources,
+  c_args: library_args + shared_args,
+  link_args: shared_args + shared_link_args,
   link_depends: version_script,
   version: meson.project_version(),
   soversion: 0,
@@ -183,7 +195,13 @@ filch_dep = declare_dependency(
   link_with: filch_shared,
   include_directories: public_include,
   dependencies: threads_dep)
-meson.override_dependency('filch', filch_dep)
+filch_static_dep = declare_dependency(
+  link_with: filch_static,
+  include_directories: public_include,
+  dependencies: threads_dep)
+# The first also answers a parent project that does not say which it wants.
+meson.override_dependency('filch', filch_dep, static: false)
+meson.override_dependency('filch', filch_static_dep, static: true)
 
 # For tests of the parts that filch.h does not declare.
 filch_internal_dep = declare_dependency(

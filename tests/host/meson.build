@@ -18,6 +18,12 @@ if can_fork and not instrumented
     dependencies: [kit_dep, filch_dep]), timeout: 120)
   test('host-dlopen', executable('loader', 'loader.c', dependencies: [kit_dep, dependency('dl')]),
     args: filch_shared, timeout: 120)
+
+  plugin_host = executable('plugin-host', 'plugin_host.c', dependencies: [kit_dep, dependency('dl')])
+  plugin = shared_module('plugin', 'plugin.c', dependencies: filch_static_dep)
+  sim_plugin = shared_module('sim-plugin', 'plugin.c', dependencies: filch_sim_static_dep)
+  test('host-plugin-loads', plugin_host, args: ['load', plugin])
+  test('host-sim-plugin-loads', plugin_host, args: ['load', sim_plugin])
 endif
 
 if plain_build

@@ -6,7 +6,7 @@ endif
 
 small_sim = static_library('small-sim', sim_stepped_sources,
   c_args: sim_stepped_args + ['-DFILCH_ATOMICS_HEADER="programs/steps.h"'],
-  link_whole: [sim_native, sim_scheduler],
+  link_whole: sim_parts['static'],
   include_directories: [private_include, include_directories('..')],
   dependencies: library_deps,
   override_options: 'optimization=g')
