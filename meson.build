@@ -9,6 +9,9 @@ project('filch', 'c',
 add_project_arguments('-D_GNU_SOURCE', language: 'c')
 
 cc = meson.get_compiler('c')
+if cc.get_define('__SIZEOF_POINTER__') != '8'
+  error('filch supports only 64-bit targets, and this compiler does not make 64-bit pointers.')
+endif
 threads_dep = dependency('threads')
 root_include = include_directories('.')
 instrumented = get_option('b_sanitize') != 'none' or get_option('b_coverage')

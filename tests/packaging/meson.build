@@ -6,6 +6,7 @@ check = find_program('check')
 test('tarball', check, args: 'tarball', priority: 1, is_parallel: false, timeout: 300)
 foreach name : [
   'debian', 'subproject', 'abi', 'shared', 'static', 'header', 'symbols', 'man', 'cmake',
+  'thread_locals', '32_bit',
 ]
   test(name, check, args: name, timeout: 300)
 endforeach
