@@ -1,28 +1,28 @@
 /* What the figures were measured on. */
 #include "driver/clock.h"
+#include "driver/cpus.h"
 #include "driver/tally.h"
 #include "harness/harness.h"
 
 #include <math.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-static cpu_set_t allowed_cpus(void)
+static int allowed_cpus(struct cpus *cpus)
 {
-    cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+    int count = read_allowed_cpus(cpus);
+    if (count == 0)
         die(EXIT_FAILURE, "cannot read the affinity mask");
-    return cpus;
+    return count;
 }
 
 int available_cpus(void)
 {
-    cpu_set_t cpus = allowed_cpus();
-    return CPU_COUNT(&cpus);
+    struct cpus cpus;
+    return allowed_cpus(&cpus);
 }
 
 double measure_round_ns(void)
@@ -72,22 +72,21 @@ static void *play(void *serves)
 /* A virtual machine's cores can move apart and together, and contended figures move with them. */
 double measure_line_round_trip(void)
 {
-    cpu_set_t allowed = allowed_cpus();
+    struct cpus allowed;
     pthread_t players[2];
-    if (CPU_COUNT(&allowed) < 2)
+    if (allowed_cpus(&allowed) < 2)
         return 0;
 
     court.ball = 0;
     court.best = INFINITY;
     for (int cpu = 0, player = 0; player < 2; cpu++) {
-        if (!CPU_ISSET(cpu, &allowed))
+        if (!CPU_ISSET_S(cpu, sizeof allowed.set, allowed.set))
             continue;
-        cpu_set_t own;
+        struct cpus own = {0};
         pthread_attr_t attributes;
-        CPU_ZERO(&own);
-        CPU_SET(cpu, &own);
+        CPU_SET_S(cpu, sizeof own.set, own.set);
         pthread_attr_init(&attributes);
-        pthread_attr_setaffinity_np(&attributes, sizeof own, &own);
+        pthread_attr_setaffinity_np(&attributes, sizeof own.set, own.set);
         if (pthread_create(&players[player], &attributes, play, player ? NULL : &court) != 0)
             die(EXIT_FAILURE, "cannot start a thread on CPU %d", cpu);
         pthread_attr_destroy(&attributes);

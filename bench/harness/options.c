@@ -152,10 +152,10 @@ static void apply_option(struct options *options, struct menu *menu, int option,
         options->list = true;
         break;
     case 'n':
-        options->workers = parse_whole("workers", value, 1, 1024);
+        options->workers = parse_whole("workers", value, 1, FILCH_MAX_WORKERS);
         break;
     case 'o':
-        options->producers = parse_whole("producers", value, 1, 1024);
+        options->producers = parse_whole("producers", value, 1, FILCH_MAX_WORKERS);
         break;
     case 't':
         options->task_ns = parse_whole("task-ns", value, 0, 100000000);

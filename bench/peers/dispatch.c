@@ -1,5 +1,6 @@
 /* libdispatch. It sizes its own pool to the CPUs, so it runs only when that is the size asked for.
  */
+#include "driver/cpus.h"
 #include "driver/turn.h"
 
 /* Its headers take for granted two tests that older gcc lacks. */
@@ -9,7 +10,6 @@
 #endif
 
 #include <dispatch/dispatch.h>
-#include <sched.h>
 #include <stdlib.h>
 
 static size_t workers;
@@ -23,12 +23,11 @@ static const char *version(void)
 
 static void *create(const struct request *request)
 {
-    cpu_set_t cpus;
+    struct cpus cpus;
     workers = (size_t)request->workers;
     if (request->queue == QUEUE_SINGLE && request_suits_fifo(request))
         return dispatch_queue_create("single", DISPATCH_QUEUE_SERIAL);
-    if (!request_suits_fifo(request) || sched_getaffinity(0, sizeof cpus, &cpus) != 0 ||
-        CPU_COUNT(&cpus) != request->workers)
+    if (!request_suits_fifo(request) || read_allowed_cpus(&cpus) != request->workers)
         return NULL;
     return dispatch_get_global_queue(DISPATCH_QUEUE_PRIORITY_DEFAULT, 0);
 }

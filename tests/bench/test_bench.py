@@ -82,7 +82,7 @@ class CommandLine(BenchCase):
         for message, *options in [
             ("--nonsense", "--nonsense"),
             ("requires an argument", "--workers"),
-            ("--workers needs a whole number from 1 to 1024, not '0'", "--workers", "0"),
+            ("--workers needs a whole number from 1 to 32767, not '0'", "--workers", "0"),
             ("not '2x'", "--producers", "2x"),
             ("not ''", "--repeats", ""),
             ("not '99999999999999999999'", "--task-ns", "99999999999999999999"),
@@ -115,6 +115,17 @@ class CommandLine(BenchCase):
         self.assertEqual(list(rows["tree"]["pools"]), ["mutex"])
         self.assertEqual(len(rows["tree"]["pools"]["mutex"]["samples"]), 4)
         self.assertEqual(len(rows["tree"]["line_round_trip_ns"]), 4)
+
+    @unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "it pins threads to the first two CPUs")
+    def test_more_than_1024_cpus_are_counted_and_used(self) -> None:
+        cpus = len(os.sched_getaffinity(0)) + 1500
+        preloaded = ("env", f"LD_PRELOAD={os.environ['MANY_CPUS']}", BENCH)
+        for workers in ((), ("--workers", str(cpus))):
+            done = self.finish(*preloaded, *BRIEFLY, *workers, "--workload", "empty", "--json")
+            results = json.loads(done.stdout)
+            self.assertEqual(results["machine"]["cpus"], cpus)
+            self.assertEqual(results["rows"][0]["settings"]["workers"], cpus)
+            self.assertIn("filch", results["rows"][0]["pools"])
 
     def test_a_pattern_stays_within_its_part(self) -> None:
         rows = self.rows("--workload", "*loop*,shapes/tiny-*", "--pool", "serial")
