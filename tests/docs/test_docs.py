@@ -40,7 +40,9 @@ class Docs(unittest.TestCase):
         self.assertGreater(len(found), 1)
         for sample in found:
             with self.subTest(sample.partition("\n")[0]):
-                result = compile_c(sample, CHECK_ONLY)
+                # filch.h is included first, so the sample's own definition would come too late.
+                features = ["-D_GNU_SOURCE="] if "#define _GNU_SOURCE" in sample else []
+                result = compile_c(sample, features + CHECK_ONLY)
                 self.assertEqual(result.returncode, 0, result.stderr)
 
     def test_every_header_compiles_alone(self) -> None:
