@@ -86,8 +86,9 @@ library_sources = seam_sources + portable_sources
 public_include = include_directories('include')
 private_include = [root_include, include_directories('.'), public_include]
 library_deps = [dependency('liburcu-bp'), dependency('ck'), threads_dep]
-if host_machine.cpu_family() not in ['x86_64', 'aarch64']
-  library_deps += cc.find_library('m') # for os/fp_mode.h
+needs_libm = host_machine.cpu_family() not in ['x86_64', 'aarch64'] # for os/fp_mode.h
+if needs_libm
+  library_deps += cc.find_library('m')
 endif
 
 library_args = [
@@ -210,7 +211,7 @@ filch_internal_dep = declare_dependency(
   dependencies: library_deps)
 
 # Spelled out: derived from the targets, they would hand users our dependencies' compiler flags.
-private_libraries = ['-lurcu-bp', '-lurcu-common', '-lck']
+private_libraries = ['-lurcu-bp', '-lurcu-common', '-lck'] + (needs_libm ? ['-lm'] : [])
 import('pkgconfig').generate(
   name: 'filch',
   description: 'Lock-free executor for C',
