@@ -23,7 +23,9 @@ if can_fork and not instrumented
   plugin = shared_module('plugin', 'plugin.c', dependencies: filch_static_dep)
   sim_plugin = shared_module('sim-plugin', 'plugin.c', dependencies: filch_sim_static_dep)
   test('host-plugin-loads', plugin_host, args: ['load', plugin])
+  test('host-plugin-unloads', plugin_host, args: ['unload', plugin])
   test('host-sim-plugin-loads', plugin_host, args: ['load', sim_plugin])
+  test('host-sim-plugin-unloads', plugin_host, args: ['unload', sim_plugin])
 endif
 
 if plain_build

@@ -29,7 +29,7 @@ test('dlopen', executable('loader', '../host/loader.c', dependencies: kit),
 
 plugin_host = executable('plugin-host', '../host/plugin_host.c', dependencies: kit)
 test('plugin', plugin_host,
-  args: ['load', shared_module('plugin', '../host/plugin.c', dependencies: archive)])
+  args: ['unload', shared_module('plugin', '../host/plugin.c', dependencies: archive)])
 
 test('simulation',
   executable('simulation', '../../docs/examples/simulation.c', dependencies: dependency('filch-sim')))
