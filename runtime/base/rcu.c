@@ -6,11 +6,12 @@
 #include "os/pages.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 #include <urcu/urcu-bp.h>
 
 enum {
     STRIPE_BITS = 6,
-    HEADROOM = 16 << 20 /* bytes: liburcu's registry at its largest, and another thread's stack */
+    HEADROOM = 64 * 1024 /* bytes: a registry for hundreds of threads */
 };
 
 /* The program's own code may hold up either side of a fork, so neither waits for ever. */
@@ -34,6 +35,7 @@ static ATOMIC(bool) has_registered;
 
 /* [fork-urcu] Sequentially consistent: of a fork and a visitor, at least one sees the other. */
 static ATOMIC(unsigned) forks, visitors;
+static ATOMIC(int64_t) fork_due; /* visitors wait no longer; relaxed, as `forks` publishes it */
 
 static bool try_visit(void)
 {
@@ -46,9 +48,8 @@ static bool try_visit(void)
 
 static void visit(void)
 {
-    int64_t deadline = deadline_after(PATIENCE);
     for (unsigned round = 0; !try_visit(); filch_backoff(&round)) {
-        if (filch_clock_now() > deadline) {
+        if (filch_clock_now() > LOAD(fork_due, relaxed)) {
             FETCH_ADD(visitors, 1, relaxed);
             return;
         }
@@ -62,12 +63,14 @@ static void end_visit(void)
 
 void filch_rcu_before_fork(void)
 {
+    STORE(fork_due, deadline_after(PATIENCE), relaxed);
     FETCH_ADD(forks, 1, seq_cst); /* [fork-urcu] */
     int64_t deadline = 0;
     for (unsigned round = 0, fewest = UINT32_MAX, now; (now = LOAD(visitors, seq_cst)) > 0;) {
         if (now < fewest) {
             fewest = now;
             deadline = deadline_after(PATIENCE);
+            STORE(fork_due, deadline + PATIENCE, relaxed);
         } else if (filch_clock_now() > deadline) {
             return;
         }
@@ -111,8 +114,17 @@ static void make_exit_key(void)
     has_exit_key = pthread_key_create(&exit_key, after_unregistering) == 0;
 }
 
+static bool is_limited(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
+
+/* Under a limit, another thread could take the last of it between our look and liburcu's need. */
 static bool has_headroom(void)
 {
+    if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+        return false;
     struct pages *pages = filch_pages_map(HEADROOM);
     filch_pages_unmap(pages);
     return pages != NULL;

@@ -8,22 +8,25 @@
 #if defined(__x86_64__)
 
 enum {
-    MXCSR_FLAGS = 0x3f
+    EXCEPTION_FLAGS = 0x3f
 };
 
 static inline uint64_t fp_mode_get(void)
 {
     uint16_t x87;
     __asm__ volatile("fnstcw %0" : "=m"(x87));
-    return (uint64_t)x87 << 32 | (__builtin_ia32_stmxcsr() & ~MXCSR_FLAGS);
+    return (uint64_t)x87 << 32 | (__builtin_ia32_stmxcsr() & ~EXCEPTION_FLAGS);
 }
 
 static inline void fp_mode_load(uint64_t mode)
 {
     uint16_t x87 = (uint16_t)(mode >> 32);
-    /* A flag that is up would trap as soon as this unmasked it. */
-    __asm__ volatile("fnclex; fldcw %0" : : "m"(x87));
-    __builtin_ia32_ldmxcsr((uint32_t)mode | (__builtin_ia32_stmxcsr() & MXCSR_FLAGS));
+    uint16_t flags;
+    __asm__ volatile("fnstsw %0" : "=m"(flags));
+    if (flags & ~x87 & EXCEPTION_FLAGS) /* it would trap as soon as it was unmasked */
+        __asm__ volatile("fnclex");
+    __asm__ volatile("fldcw %0" : : "m"(x87));
+    __builtin_ia32_ldmxcsr((uint32_t)mode | (__builtin_ia32_stmxcsr() & EXCEPTION_FLAGS));
 }
 
 #elif defined(__aarch64__)

@@ -32,9 +32,18 @@ void filch_futex_wake(ATOMIC(uint32_t) * word)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
+static void nap(void)
+{
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+}
+
 void filch_yield(void)
 {
-    sched_yield();
+    /* Under that policy a yield gives up the rest of the period. */
+    if ((syscall(SYS_sched_getscheduler, 0) & ~SCHED_RESET_ON_FORK) == SCHED_DEADLINE)
+        nap();
+    else
+        sched_yield();
 }
 
 void filch_backoff(unsigned *round)
@@ -46,6 +55,6 @@ void filch_backoff(unsigned *round)
         filch_yield();
     } else {
         /* A yield does not let in a thread of lower priority. */
-        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NAP_NS}, NULL);
+        nap();
     }
 }

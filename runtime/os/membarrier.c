@@ -4,7 +4,6 @@
 #include "os/clock.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,8 +14,14 @@ enum {
     MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED = 1 << 4
 };
 
-static pthread_once_t registration = PTHREAD_ONCE_INIT;
-static ATOMIC(bool) usable; /* relaxed: pthread_once() publishes it, and then it only falls */
+enum standing {
+    UNKNOWN,
+    USABLE,
+    REFUSED
+};
+
+/* No pthread_once(), which musl leaves stuck in a forked child. Registering twice does no harm. */
+static ATOMIC(enum standing) standing; /* relaxed: it publishes nothing */
 
 static ATOMIC(int64_t) cost = 4000; /* relaxed: only an estimate */
 
@@ -25,18 +30,16 @@ static bool membarrier(int command)
     return syscall(SYS_membarrier, command, 0, 0) == 0;
 }
 
-static void register_process(void)
-{
-    STORE(usable,
-          membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
-              membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED),
-          relaxed);
-}
-
 bool filch_heavy_fence_usable(void)
 {
-    pthread_once(&registration, register_process);
-    return LOAD(usable, relaxed);
+    if (UNLIKELY(LOAD(standing, relaxed) == UNKNOWN))
+        STORE(standing,
+              membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
+                      membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)
+                  ? USABLE
+                  : REFUSED,
+              relaxed);
+    return LOAD(standing, relaxed) == USABLE;
 }
 
 int64_t filch_heavy_fence_cost(void)
@@ -64,7 +67,7 @@ void filch_heavy_fence(void)
      * Refused after it had worked: the program has entered a sandbox. No fence turns light again.
      * For those that are, outwait a scheduler tick, whose interrupt drains each core's stores.
      */
-    STORE(usable, false, relaxed);
+    STORE(standing, REFUSED, relaxed);
     FENCE(seq_cst); /* Keep seq_cst: it is all the fence that this thread gets. No model runs it. */
     struct timespec left = {.tv_nsec = 20000000};
     while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR)

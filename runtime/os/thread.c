@@ -1,5 +1,6 @@
 #include "os/thread.h"
 
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,23 @@ enum {
 };
 
 /* ---- Starting ---- */
+
+/* glibc takes the program's thread-locals out of each stack. */
+static size_t smallest_stack = SMALLEST_STACK;
+
+static int add_thread_locals(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (int i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_TLS)
+            smallest_stack += object->dlpi_phdr[i].p_memsz;
+    return 0;
+}
+
+__attribute__((constructor(101))) static void find_smallest_stack(void)
+{
+    dl_iterate_phdr(add_thread_locals, NULL);
+}
 
 struct newborn {
     void *(*start)(void *);
@@ -43,7 +61,7 @@ static bool create(const struct thread_factory *factory, pthread_t *thread, void
     pthread_attr_t attr;
     if (pthread_attr_init(&attr) != 0)
         return false;
-    size_t size = factory->stack_size > SMALLEST_STACK ? factory->stack_size : SMALLEST_STACK;
+    size_t size = factory->stack_size > smallest_stack ? factory->stack_size : smallest_stack;
     int error = factory->stack_size ? pthread_attr_setstacksize(&attr, size) : 0;
     if (!error)
         error = factory->create ? factory->create(factory->ctx, thread, &attr, start, arg)
@@ -94,7 +112,11 @@ void filch_thread_join(pthread_t thread)
 
 bool filch_thread_try_join(pthread_t thread)
 {
-    return pthread_tryjoin_np(thread, NULL) == 0;
+    int cancel_state; /* musl's is a cancellation point */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    bool has_joined = pthread_tryjoin_np(thread, NULL) == 0;
+    pthread_setcancelstate(cancel_state, NULL);
+    return has_joined;
 }
 
 void filch_thread_detach(pthread_t thread)

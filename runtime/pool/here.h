@@ -4,6 +4,7 @@
 
 #include "atomics/future_state.h"
 #include "base/spin.h"
+#include "os/fp_mode.h"
 #include "pool/record.h"
 
 /* What can interrupt a task. Its forks share it, on whichever thread they run. */
@@ -69,6 +70,13 @@ extern _Thread_local struct here filch_here;
 static inline struct scope *current_scope(void)
 {
     return filch_here.frame ? filch_here.frame->scope : NULL;
+}
+
+/* For a loop or reduction inside a join: if the mode has changed, its forks get a new origin. */
+static inline void here_note_fp_mode(void)
+{
+    if (filch_here.fork_pool && filch_here.fork_origin->fp_mode != fp_mode_get())
+        filch_here.fork_pool = NULL;
 }
 
 /* The next frame that cannot end before this one does. It may be another thread's. */

@@ -136,6 +136,7 @@ static void plan(struct run *run, unsigned threads, float iteration_time)
 
 static void share_out(struct estimate *estimate, struct run *run, unsigned threads)
 {
+    here_note_fp_mode();
     plan(run, threads, estimate->iteration_time);
     int64_t started = run->draws ? filch_clock_now() : 0;
     run_shares(&(struct shares){run, 0, run->shares});

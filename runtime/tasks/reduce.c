@@ -2,8 +2,7 @@
  * filch_parallel_reduce: halves the range by joins, down to the grain. The tree depends on count
  * and grain alone, and who steals what changes only where its nodes are worked out.
  */
-#include "atomics/atomic.h"
-#include "filch.h"
+#include "pool/here.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -82,6 +81,7 @@ filch_status filch_parallel_reduce(filch_pool *pool, const filch_reduction *redu
             return FILCH_ENOMEM;
         own.identity = memcpy(identity, result, own.size);
     }
+    here_note_fp_mode();
     struct fold fold = {&own, pool, own.grain ? own.grain : default_grain(own.count), false};
     reduce(&(struct node){&fold, 0, own.count, result});
     free(identity);

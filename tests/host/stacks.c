@@ -6,6 +6,9 @@
 
 TestSuite(stacks, .timeout = KIT_TIMEOUT);
 
+/* glibc takes these out of each stack. */
+_Thread_local char ballast[52 * 1024];
+
 static void count_range(void *count, size_t begin, size_t end, unsigned slot)
 {
     (void)slot;

@@ -92,6 +92,7 @@ static void turn_odd_and_end(void *unused)
 static void start_every_kind_of_thread(void)
 {
     struct traits before = own_traits();
+    EQ(feraiseexcept(FE_OVERFLOW), 0);
     submit(1, turn_odd_and_end, NULL);
     kit_await(&ran, 1);
     submit(3, check_and_block, NULL);
@@ -101,6 +102,7 @@ static void start_every_kind_of_thread(void)
     DETACH(pool, .call = echo, .delay = HOUR, .timeout = FILCH_MS(5), .cleanup = check);
     kit_await(&ran, 6);
     expect_traits(&before);
+    CHECK(fetestexcept(FE_OVERFLOW));
 }
 
 static void start_threads_while_odd(void *unused)
@@ -236,11 +238,38 @@ static void run_child_inline(void *unused)
     OK(JOIN(SUBMIT(pool, .call = round_down_and_join)));
 }
 
+static void rob_in_range(void *has_started, size_t begin, size_t end, void *partial)
+{
+    (void)end, (void)partial;
+    (begin == 0 ? await_thief : expect_rounding)(has_started);
+}
+
+static void combine_nothing(void *arg, void *left, const void *right)
+{
+    (void)arg, (void)left, (void)right;
+}
+
+static void reduce_rounding_up(void *unused)
+{
+    (void)unused;
+    EQ(fesetround(FE_UPWARD), 0);
+    wanted = own_traits();
+    filch_reduction reduction = {.count = 2,
+                                 .grain = 1,
+                                 .size = 1,
+                                 .body = rob_in_range,
+                                 .combine = combine_nothing,
+                                 .arg = &(kit_latch){0}};
+    OK(filch_parallel_reduce(pool, &reduction, &(char){0}));
+    EQ(fesetround(FE_TONEAREST), 0);
+}
+
 static void join_in_each_mode(filch_pool *own)
 {
     join_while_rounding(FE_DOWNWARD);
     join_while_rounding(FE_UPWARD);
     filch_join(own, run_child_inline, NULL, do_nothing, NULL);
+    filch_join(own, reduce_rounding_up, NULL, do_nothing, NULL);
 }
 
 TEST_BACKLOGS(traits, a_stolen_fork_rounds_as_its_outermost_join_does)

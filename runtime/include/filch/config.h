@@ -105,7 +105,7 @@ typedef struct filch_config {
     unsigned max_spares;
     /** The longest that an idle worker spins, while spinning pays. 0: 50 us; or FILCH_NO_SPIN. */
     int64_t spin;
-    /** Bytes of stack for each thread, raised to 64 KiB if less. 0: the system's default. */
+    /** Bytes of stack for each thread, raised to leave at least 64 KiB. 0: the system's default. */
     size_t stack_size;
     /** Functions that the pool calls. */
     filch_hooks hooks;

@@ -25,7 +25,8 @@ FILCH_BEGIN_DECLS
  * The two are not submitted tasks: no hooks, counts, capacity or notices apply. While it waits, the
  * caller runs only work that descends from this join, so it may hold a lock across the call. Both
  * sides share the calling task's filch_interrupted(), and still run. On any thread they have the
- * floating-point mode that was in force at the outermost join, loop or reduction.
+ * floating-point mode that was in force at the outermost join, or at the loop or reduction that
+ * they are in.
  *
  * @note One side must never block on the other, for both may run on one thread. Neither may end its
  * thread or jump out. If a task that one runs in a wait does, the caller's thread ends too.
