@@ -73,16 +73,26 @@ void occupy(filch_pool *pool, kit_gate *gate, unsigned count)
     kit_await(&gate->entered, before + count);
 }
 
-static int call_with_pool(void *body, void **value)
+struct pool_call {
+    void (*body)(filch_pool *pool);
+    kit_latch is_submitted;
+};
+
+/* The pool's counts are exact only once the call that submitted this has returned. */
+static int call_with_pool(void *arg, void **value)
 {
     (void)value;
-    (*(void (**)(filch_pool *))body)(filch_current_pool());
+    struct pool_call *call = arg;
+    kit_await(&call->is_submitted, 1);
+    call->body(filch_current_pool());
     return 0;
 }
 
 void on_worker(filch_pool *pool, void (*body)(filch_pool *pool))
 {
-    filch_future *future = SUBMIT(pool, .call = call_with_pool, .arg = &body);
+    struct pool_call call = {.body = body};
+    filch_future *future = SUBMIT(pool, .call = call_with_pool, .arg = &call);
+    kit_arrive(&call.is_submitted);
     /* The body may cancel itself, to be interrupted. */
     filch_status status = filch_future_get(future, KIT_PATIENCE, NULL);
     CHECK(status == FILCH_OK || status == FILCH_ECANCELED);
