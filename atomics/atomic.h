@@ -29,6 +29,8 @@
     atomic_fetch_add_explicit(&(object), value, memory_order_##order)
 #define FETCH_SUB(object, value, order)                                                            \
     atomic_fetch_sub_explicit(&(object), value, memory_order_##order)
+#define FETCH_AND(object, value, order)                                                            \
+    atomic_fetch_and_explicit(&(object), value, memory_order_##order)
 #define FETCH_OR(object, value, order)                                                             \
     atomic_fetch_or_explicit(&(object), value, memory_order_##order)
 #define CAS(object, expected, value, success, failure)                                             \

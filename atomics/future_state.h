@@ -1,7 +1,7 @@
 /*
  * A future's whole life in one word: its phase, why it is ending, and who still needs it.
  *
- *   HELD     waits for a timer or for prerequisites        -> MOVING, ENDING
+ *   HELD     waits for a timer, prerequisites or a promise -> MOVING, ENDING
  *   MOVING   one thread is putting it where it waits next  -> HELD, QUEUED, RUNNING, ENDING
  *   QUEUED   anyone may start it                           -> RUNNING, MOVING, ENDING
  *   RUNNING                                                -> ENDING, DONE, or HELD if it repeats
@@ -43,12 +43,13 @@ enum {
     STATE_AWAITED = 1 << 8, /* a thread sleeps until it is done, or can run */
     STATE_VISITED = 1 << 9, /* it has had listeners or visitors, so settling takes its lock */
     STATE_HAS_PARTS = 1 << 10,
-    STATE_OWNED = 1 << 11,   /* a pool counts it */
-    STATE_PERMIT = 1 << 12,  /* it has a permit of that pool's capacity */
-    STATE_WANTED = 1 << 13,  /* a stand-in is to take it first */
-    STATE_LISTED = 1 << 14,  /* it may be on a list beside the queues */
-    STATE_SLOTTED = 1 << 15, /* a queue has a slot for it */
-    STATE_PIN = 1 << 16,
+    STATE_OWNED = 1 << 11,     /* a pool counts it */
+    STATE_PERMIT = 1 << 12,    /* it has a permit of that pool's capacity */
+    STATE_WANTED = 1 << 13,    /* a stand-in is to take it first */
+    STATE_LISTED = 1 << 14,    /* it may be on a list beside the queues */
+    STATE_HAS_LEVEL = 1 << 15, /* other than the normal one; this spares the record's second line */
+    STATE_SLOTTED = 1 << 16,   /* a queue has a slot for it */
+    STATE_PIN = 1 << 17,
 };
 #define STATE_REFERENCE ((uint64_t)1 << 33)
 
@@ -160,6 +161,9 @@ static inline bool state_move(struct future_state *state, enum phase from, enum 
     return true;
 }
 
+/* Among a cancel's flags: it comes too late if the function has ever been called. */
+#define UNLESS_STARTED STATE_STARTED
+
 /*
  * Returns the phase that the cancel met, or DONE if it came too late. On HELD and QUEUED the caller
  * is now in charge of an ENDING future.
@@ -169,13 +173,23 @@ static inline enum phase state_cancel(struct future_state *state, uint64_t flags
     uint64_t word = state_load(state);
     for (;;) {
         enum phase phase = state_phase(word);
-        if (phase >= PHASE_ENDING || (word & STATE_CANCELLED))
+        if (phase >= PHASE_ENDING || (word & (STATE_CANCELLED | (flags & UNLESS_STARTED))))
             return PHASE_DONE;
         bool unattended = phase == PHASE_HELD || phase == PHASE_QUEUED;
         uint64_t next = unattended ? state_in_phase(word, PHASE_ENDING) : word;
-        if (state_replace(state, &word, next | STATE_CANCELLED | flags))
+        if (state_replace(state, &word, next | STATE_CANCELLED | (flags & ~UNLESS_STARTED)))
             return phase;
     }
+}
+
+/* For a promise. If it is HELD, gives up a reference, and the caller is in charge of it, ENDING. */
+static inline bool state_fulfil(struct future_state *state)
+{
+    uint64_t word = state_load(state);
+    while (state_phase(word) == PHASE_HELD)
+        if (state_replace(state, &word, state_in_phase(word, PHASE_ENDING) - STATE_REFERENCE))
+            return true;
+    return false;
 }
 
 static inline bool state_is_in_charge(uint64_t word)

@@ -22,6 +22,7 @@
 #define EXCHANGE(object, value, order) MODIFY(exchange, object, value, order)
 #define FETCH_ADD(object, value, order) MODIFY(fetch_add, object, value, order)
 #define FETCH_SUB(object, value, order) MODIFY(fetch_sub, object, value, order)
+#define FETCH_AND(object, value, order) MODIFY(fetch_and, object, value, order)
 #define FETCH_OR(object, value, order) MODIFY(fetch_or, object, value, order)
 #define CAS(object, expected, value, success, failure)                                             \
     atomic_compare_exchange_strong_explicit(METERED(object, ACCESS_MODIFY), expected, value,       \

@@ -20,8 +20,9 @@
 #endif
 
 enum {
-    SLAB_SMALLEST = 128, /* bytes; each further size adds a step */
+    SLAB_SMALLEST = 128, /* bytes; each further size adds a step, but for the last */
     SLAB_STEP = 64,
+    SLAB_LARGEST = 576,
     SLAB_SIZES = 6,
     MAGAZINE_OBJECTS = 64,
     SLAB_AHEAD = 8
@@ -53,12 +54,13 @@ extern _Thread_local struct slab_cache filch_slab_caches[SLAB_SIZES];
 
 static inline unsigned slab_size_for(size_t bytes)
 {
-    return bytes <= SLAB_SMALLEST ? 0 : (unsigned)(bytes - SLAB_SMALLEST - 1) / SLAB_STEP + 1;
+    size_t steps = bytes <= SLAB_SMALLEST ? 0 : (bytes - SLAB_SMALLEST - 1) / SLAB_STEP + 1;
+    return steps < SLAB_SIZES ? (unsigned)steps : SLAB_SIZES - 1;
 }
 
 static inline size_t slab_bytes(unsigned size)
 {
-    return SLAB_SMALLEST + size * SLAB_STEP;
+    return size == SLAB_SIZES - 1 ? SLAB_LARGEST : SLAB_SMALLEST + size * SLAB_STEP;
 }
 
 static ALWAYS_INLINE void slab_prefetch(const struct free_object *object, unsigned size)

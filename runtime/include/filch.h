@@ -74,6 +74,7 @@
 #include "filch/group.h"
 #include "filch/invoke.h"
 #include "filch/parallel.h"
+#include "filch/promise.h"
 #include "filch/task.h"
 
 /* Seeing inside */

@@ -25,6 +25,11 @@ static const struct metric {
     {"parks_total", "counter", "Times that a worker went to sleep."},
 };
 
+static const struct metric by_priority = {"tasks_queued_by_priority", "gauge",
+                                          "The same tasks as filch_tasks_queued, by priority."};
+static const char *const priorities[LEVELS] = {
+    [LEVEL_LOW] = "low", [LEVEL_NORMAL] = "normal", [LEVEL_HIGH] = "high"};
+
 static const struct metric histograms[MEASURES] = {
     [QUEUE_WAIT] = {"queue_wait_seconds", "histogram", "From submission to start; sampled."},
     [RUN_TIME] = {"run_time_seconds", "histogram", "From a task's start to its end; sampled."},
@@ -42,6 +47,7 @@ struct reading {
     char *name;   /* escaped */
     unsigned nth; /* among the pools of that name, from 1 */
     uint64_t values[METRICS];
+    uint64_t queued[LEVELS];
     struct histogram *histograms; /* NULL if it has never sampled */
 };
 
@@ -57,6 +63,9 @@ static void read_values(filch_pool *pool, struct reading *reading)
                          stats.steals,    stats.parks};
     _Static_assert(sizeof values == sizeof reading->values, "one for each metric, in order");
     memcpy(reading->values, values, sizeof values);
+    reading->queued[LEVEL_LOW] = stats.queued_low;
+    reading->queued[LEVEL_HIGH] = stats.queued_high;
+    reading->queued[LEVEL_NORMAL] = stats.queued - stats.queued_low - stats.queued_high;
 
     struct observatory *observatory = observatory_of(pool);
     if (observatory && LOAD(observatory->has_sampled, relaxed))
@@ -121,6 +130,14 @@ static void write_readings(FILE *stream, const struct reading *readings, size_t 
         for (size_t i = 0; i < count; i++) {
             write_series(stream, &metrics[metric], "", &readings[i]);
             fprintf(stream, "} %" PRIu64 "\n", readings[i].values[metric]);
+        }
+    }
+    write_heading(stream, &by_priority);
+    for (size_t i = 0; i < count; i++) {
+        LEVELS_EACH(level, ALL_LEVELS) {
+            write_series(stream, &by_priority, "", &readings[i]);
+            fprintf(stream, ",priority=\"%s\"} %" PRIu64 "\n", priorities[level],
+                    readings[i].queued[level]);
         }
     }
     for (int measure = 0; measure < MEASURES; measure++) {

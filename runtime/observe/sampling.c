@@ -90,30 +90,29 @@ static struct wrapper take_out(struct job *job)
     return copy;
 }
 
-static void run(struct job *job, struct frame *frame, bool is_listed)
+static void run(struct job *job, struct frame *frame, unsigned tag)
 {
-    (void)is_listed;
+    (void)tag;
     struct wrapper wrapper = take_out(job);
     pool_measure_wait(wrapper.pool, wrapper.mark);
     run_plain(frame->worker, frame, wrapper.task, wrapper.pool->sched.queues.permit);
 }
 
-static void drop(struct job *job, struct ending *ending, bool is_listed)
+static void drop(struct job *job, struct ending *ending, unsigned tag)
 {
-    (void)is_listed;
     struct wrapper wrapper = take_out(job);
-    filch_drop_queued(wrapper.pool, wrapper.task, ending);
+    filch_drop_queued(wrapper.pool, wrapper.task, tag & TAG_LEVEL, ending);
 }
 
-static enum eviction evict(struct job *job, struct ending *ending)
+static enum eviction evict(struct job *job, struct ending *ending, unsigned tag)
 {
-    drop(job, ending, false);
+    drop(job, ending, tag);
     return EVICTED;
 }
 
-static bool is_never_stale(struct job *job)
+static bool is_never_stale(struct job *job, unsigned tag)
 {
-    (void)job;
+    (void)job, (void)tag;
     return false;
 }
 
@@ -127,7 +126,7 @@ struct task filch_sample_wrap(struct probe *probe, struct task task, struct mark
         return task;
     filch_pool *pool = ((struct observatory *)probe)->pool;
     *wrapper = (struct wrapper){{.ops = &ops}, pool, task, mark};
-    return job_task(&wrapper->job, false);
+    return job_task(&wrapper->job, filch_here.level);
 }
 
 void filch_sample_unwrap(struct task wrapper)

@@ -1,5 +1,6 @@
 /* What each worker is doing, read from its activity. The loads are relaxed; see pool/activity.h. */
 #include "base/minmax.h"
+#include "observe/held.h"
 #include "observe/observe.h"
 #include "observe/text.h"
 
@@ -87,13 +88,6 @@ filch_status filch_pool_snapshot(filch_pool *pool, filch_worker_info *workers, s
 
 /* ---- As text ---- */
 
-static void write_time(FILE *stream, const char *before, int64_t time)
-{
-    fputs(before, stream);
-    filch_write_decimal(stream, time / MILLISECOND, 3);
-    fputs(" s", stream);
-}
-
 static void write_worker(FILE *stream, const filch_worker_info *worker)
 {
     static const char *const doings[] = {[FILCH_DOING_NOTHING] = "idle",
@@ -110,10 +104,10 @@ static void write_worker(FILE *stream, const filch_worker_info *worker)
         filch_write_function(stream, worker->function);
     if (worker->depth > 1)
         fprintf(stream, " (%u deep)", worker->depth);
-    write_time(stream, *worker->name ? " for " : " for up to ", worker->doing_for);
+    filch_write_time(stream, *worker->name ? " for " : " for up to ", worker->doing_for);
 
     if (worker->waiting) {
-        write_time(stream, ", has waited ", worker->waiting_for);
+        filch_write_time(stream, ", has waited ", worker->waiting_for);
         fprintf(stream, " %s", filch_waiting_words(worker->waiting));
     }
     if (worker->awaited_function) {
@@ -138,6 +132,8 @@ filch_status filch_pool_write_snapshot(filch_pool *pool, FILE *stream)
     if (!workers)
         return FILCH_ENOMEM;
     filch_pool_snapshot(pool, workers, room, &count);
+    struct held_list held = {0};
+    filch_held_list_read(pool, &held);
     filch_stats stats;
     filch_pool_stats(pool, &stats);
 
@@ -151,5 +147,6 @@ filch_status filch_pool_write_snapshot(filch_pool *pool, FILE *stream)
     for (size_t i = 0; i < count && i < room; i++)
         write_worker(stream, &workers[i]);
     free(workers);
+    filch_held_list_write(stream, &held);
     return filch_write_end(stream);
 }

@@ -79,6 +79,13 @@ void filch_write_decimal(FILE *stream, int64_t count, int decimals)
     fprintf(stream, "%" PRId64 ".%0*" PRId64, count / unit, decimals, count % unit);
 }
 
+void filch_write_time(FILE *stream, const char *before, int64_t time)
+{
+    fputs(before, stream);
+    filch_write_decimal(stream, time / FILCH_MS(1), 3);
+    fputs(" s", stream);
+}
+
 filch_status filch_write_end(FILE *stream)
 {
     return fflush(stream) != 0 || ferror(stream) ? FILCH_EIO : FILCH_OK;

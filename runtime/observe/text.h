@@ -10,6 +10,8 @@ void filch_write_escaped(FILE *stream, const char *text);
 void filch_write_function(FILE *stream, uintptr_t function);
 /* count / 10^decimals. count is not negative. */
 void filch_write_decimal(FILE *stream, int64_t count, int decimals);
+/* In seconds, to the millisecond, after that text. */
+void filch_write_time(FILE *stream, const char *before, int64_t time);
 /* Flushes it, and tells whether all went well. */
 filch_status filch_write_end(FILE *stream);
 

@@ -38,13 +38,14 @@ void filch_timer_slack_restore(long slack)
 /* ---- Scheduling. On Linux all of it is the thread's, but musl's wrappers refuse to say so. ----
  */
 
-static struct scheduling read_scheduling(void)
+/* 0 for the caller. The timer slack is always the caller's. */
+static struct scheduling read_scheduling(pid_t thread)
 {
-    struct scheduling own = {.policy = (int)syscall(SYS_sched_getscheduler, 0),
-                             .nice = getpriority(PRIO_PROCESS, 0),
+    struct scheduling own = {.policy = (int)syscall(SYS_sched_getscheduler, thread),
+                             .nice = getpriority(PRIO_PROCESS, (id_t)thread),
                              .timer_slack = timer_slack()};
     if (own.policy > SCHED_OTHER)
-        syscall(SYS_sched_getparam, 0, &own.priority);
+        syscall(SYS_sched_getparam, thread, &own.priority);
     return own;
 }
 
@@ -74,7 +75,7 @@ bool filch_scheduling_is_same(const struct scheduling *a, const struct schedulin
 unsigned filch_scheduling_adopt(const struct scheduling *wanted, const struct scheduling *inherited,
                                 unsigned factory_sets)
 {
-    struct scheduling own = read_scheduling();
+    struct scheduling own = read_scheduling(0);
     factory_sets |= (has_same_policy(&own, inherited) ? 0 : SETS_POLICY) |
                     (own.nice == inherited->nice ? 0 : SETS_NICE);
     if (!(factory_sets & SETS_NICE) && own.nice != wanted->nice)
@@ -90,14 +91,38 @@ unsigned filch_scheduling_adopt(const struct scheduling *wanted, const struct sc
 
 /* ---- All of them ---- */
 
+static void read_placement(struct traits *traits, pid_t thread)
+{
+    if (sched_getaffinity(thread, sizeof traits->affinity, traits->affinity) != 0)
+        memset(traits->affinity, 0, sizeof traits->affinity);
+    traits->scheduling = as_inherited(read_scheduling(thread));
+}
+
 void filch_traits_read(struct traits *traits)
 {
-    if (sched_getaffinity(0, sizeof traits->affinity, traits->affinity) != 0)
-        memset(traits->affinity, 0, sizeof traits->affinity);
+    read_placement(traits, 0);
     sigemptyset(&traits->blocked);
     pthread_sigmask(SIG_SETMASK, NULL, &traits->blocked);
     traits->fp_mode = fp_mode_get();
-    traits->scheduling = as_inherited(read_scheduling());
+}
+
+static struct {
+    uint64_t fp_mode;
+    long timer_slack;
+} at_load;
+
+__attribute__((constructor(101))) static void note_settings(void)
+{
+    at_load.fp_mode = fp_mode_get();
+    at_load.timer_slack = timer_slack();
+}
+
+void filch_traits_read_neutral(struct traits *traits)
+{
+    read_placement(traits, getpid());
+    sigfillset(&traits->blocked);
+    traits->fp_mode = at_load.fp_mode;
+    traits->scheduling.timer_slack = at_load.timer_slack;
 }
 
 static void change_affinity(const struct traits *from, const struct traits *to)

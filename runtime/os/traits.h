@@ -31,6 +31,12 @@ struct traits {
 
 /* Those that a thread would get if the caller started it now. */
 void filch_traits_read(struct traits *traits);
+/*
+ * For a pool that is nobody's: the main thread's affinity and scheduling, the other settings as
+ * they were when the library was loaded, and no signal, since the program may yet block some to
+ * wait for.
+ */
+void filch_traits_read_neutral(struct traits *traits);
 /* Around starting a thread. own is the caller's, from just before. */
 void filch_traits_lend(const struct traits *wanted, const struct traits *own);
 void filch_traits_take_back(const struct traits *wanted, const struct traits *own);

@@ -134,7 +134,7 @@ static void serve_backlog(filch_pool *pool, struct ctl_view before, struct ctl_v
 
 filch_status filch_pool_resize(filch_pool *pool, unsigned core_workers, unsigned max_workers)
 {
-    filch_status status = pool_check(pool);
+    filch_status status = pool_check_owned(pool);
     if (status)
         return status;
     if (max_workers == 0 || max_workers > FILCH_MAX_WORKERS || core_workers > max_workers)
@@ -166,7 +166,7 @@ filch_status filch_pool_resize(filch_pool *pool, unsigned core_workers, unsigned
 
 filch_status filch_pool_set_keep_alive(filch_pool *pool, int64_t keep_alive, bool core_timeout)
 {
-    filch_status status = pool_check(pool);
+    filch_status status = pool_check_owned(pool);
     if (status)
         return status;
     if (keep_alive < 0 || (keep_alive == 0 && core_timeout))
@@ -182,7 +182,7 @@ filch_status filch_pool_set_keep_alive(filch_pool *pool, int64_t keep_alive, boo
 
 filch_status filch_pool_set_capacity(filch_pool *pool, size_t capacity)
 {
-    filch_status status = pool_check(pool);
+    filch_status status = pool_check_owned(pool);
     if (status)
         return status;
     if (capacity == 0 || pool->config.queue_capacity == 0)
@@ -194,7 +194,7 @@ filch_status filch_pool_set_capacity(filch_pool *pool, size_t capacity)
 
 filch_status filch_pool_set_reject(filch_pool *pool, filch_reject reject)
 {
-    filch_status status = pool_check(pool);
+    filch_status status = pool_check_owned(pool);
     if (status)
         return status;
     if (check_reject(&pool->config, reject))

@@ -35,7 +35,9 @@ static void apply_config(filch_pool *pool)
           relaxed);
 }
 
-filch_status filch_pool_create(const filch_config *config, filch_pool **pool_out)
+filch_status filch_pool_create_with(const filch_config *config,
+                                    void (*read_traits)(struct traits *traits),
+                                    filch_pool **pool_out)
 {
     if (!pool_out)
         return FILCH_EINVAL;
@@ -60,7 +62,7 @@ filch_status filch_pool_create(const filch_config *config, filch_pool **pool_out
         pool->config = *config;
     pool->config.name = name;
     pool->spares.size_is_given = pool->config.core_workers > 0 || pool->config.max_workers > 0;
-    filch_traits_read(&pool->threads.traits);
+    read_traits(&pool->threads.traits);
     filch_config_resolve(&pool->config, pool->spares.size_is_given ? 0 : filch_pool_cpus(pool));
     apply_config(pool);
     ck_bitmap_init(indexes, CTL_COUNT_MAX, false);
@@ -70,6 +72,11 @@ filch_status filch_pool_create(const filch_config *config, filch_pool **pool_out
     filch_pool_enlist(pool);
     *pool_out = pool;
     return FILCH_OK;
+}
+
+filch_status filch_pool_create(const filch_config *config, filch_pool **pool)
+{
+    return filch_pool_create_with(config, filch_traits_read, pool);
 }
 
 filch_status filch_pool_create_fixed(unsigned workers, filch_pool **pool)

@@ -69,12 +69,12 @@ static bool defer_notice(const struct notices *model, struct task task, struct e
     return true;
 }
 
-void filch_drop_plain(filch_pool *pool, struct task task, struct ending *ending, filch_group *group,
-                      members_dropped_fn *dropped)
+void filch_drop_plain(filch_pool *pool, struct task task, enum level level, struct ending *ending,
+                      filch_group *group, members_dropped_fn *dropped)
 {
     ASSERT(!task_job(task));
     const struct notices one = {.pool = pool, .group = group, .dropped = dropped, .count = 1};
-    count_dropped(pool_any_context(pool), false);
+    count_dropped(pool_any_context(pool), level, false);
     if (pool->config.hooks.dropped) {
         if (defer_notice(&one, task, ending))
             return;
@@ -83,13 +83,13 @@ void filch_drop_plain(filch_pool *pool, struct task task, struct ending *ending,
     close_all(&one, ending);
 }
 
-void filch_drop_queued(filch_pool *pool, struct task task, struct ending *ending)
+void filch_drop_queued(filch_pool *pool, struct task task, enum level level, struct ending *ending)
 {
     struct job *job = task_job(task);
     if (job) {
-        job->ops->drop(job, ending, task_is_listed(task));
+        job->ops->drop(job, ending, task_tag(task));
         return;
     }
     queues_return_permit(&pool->sched.queues);
-    filch_drop_plain(pool, task, ending, NULL, NULL);
+    filch_drop_plain(pool, task, level, ending, NULL, NULL);
 }

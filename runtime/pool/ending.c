@@ -67,6 +67,7 @@ void filch_call_back(filch_pool *pool, filch_group *group, filch_run_fn *functio
         worker_leave_search(filch_here.worker);
     struct frame frame = {.pool = pool, .group = group};
     frame_push(&frame);
+    filch_here.level = LEVEL_NORMAL;
     if (pool)
         annotate_acquire(pool_submissions(pool));
     call_work(&frame, (struct work){.run = function, .arg = arg});

@@ -34,7 +34,7 @@ static bool take_back(filch_pool *pool, struct context *context, struct task tas
 {
     struct job *job = task_job(task);
     if (job && !job->ops->unbind(job)) {
-        count_accepted(context, 1);
+        count_accepted(context, task_level(task), 1);
         return false;
     }
     pool_close(pool);
@@ -88,8 +88,10 @@ enum added filch_start_worker_with(filch_pool *pool, struct context *context, st
         take_back(pool, context, (struct task){0});
         if (queues_hand_off(queues))
             queues_return_permit(queues);
-    } else if (!(added = filch_add_worker(pool, limit, (struct start_arguments){.first = task}))) {
-        count_accepted(context, 1);
+    } else if (!(added = filch_add_worker(
+                     pool, limit,
+                     (struct start_arguments){.first = task, .level = task_level(task)}))) {
+        count_accepted(context, task_level(task), 1);
     } else if (!take_back(pool, context, task)) {
         added = ADDED;
         pool_announce(pool, context);
@@ -142,27 +144,30 @@ static size_t push_many(filch_pool *pool, struct context *context, filch_run_fn 
                         void *const *args, size_t count)
 {
     struct queue_set *queues = &pool->sched.queues;
+    enum level level = filch_here.level;
+    struct lane *lane = &context->inboxes[level].lane;
     uint64_t unsampled = sampler_distance(&context->submissions, context_submissions(context));
     count = unsampled < count ? unsampled : count;
     if (queues->steals && !context->worker) {
-        count = min_of(count, lane_room(&context->lane));
+        count = min_of(count, lane_room(lane));
         count_admitted(context, count);
-        count_accepted(context, count);
+        count_accepted(context, level, count);
         for (size_t i = 0; i < count; i++)
-            lane_write(&context->lane, (struct task){run, args[i]});
-        lane_publish(&context->lane, count);
+            lane_write(lane, (struct task){run, args[i]});
+        lane_publish(lane, count);
+        queues_note_work(queues, level);
         return count;
     }
     size_t pushed = 0;
     for (; pushed < count && queues_take_permit(queues); pushed++) {
         count_admitted(context, 1);
-        if (UNLIKELY(
-                !sched_push(&pool->sched, context, (struct task){run, args[pushed]}, ANYWHERE))) {
+        if (UNLIKELY(!sched_push(&pool->sched, context, level, (struct task){run, args[pushed]},
+                                 ANYWHERE))) {
             take_back(pool, context, (struct task){0}); /* the single one that follows reports it */
             queues_return_permit(queues);
             break;
         }
-        count_accepted(context, 1);
+        count_accepted(context, level, 1);
     }
     return pushed;
 }

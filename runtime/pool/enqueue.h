@@ -9,13 +9,15 @@
 /* Where the task goes, if the caller knows that much. It must be a constant. */
 enum route {
     ANY_ROUTE,
-    OWN_DEQUE, /* these two: a plain task, on a pool that is steady, and route_is_open() */
+    OWN_DEQUE, /* these two: a plain task of the normal level, on a pool that is steady, and
+                  route_is_open() */
     OWN_LANE
 };
 
 static ALWAYS_INLINE bool route_is_open(struct context *context, enum route route)
 {
-    return own_queue_has_room(context, route == OWN_DEQUE) && !context_wants_look(context);
+    return own_queue_has_room(context, route == OWN_DEQUE, LEVEL_NORMAL) &&
+           !context_wants_look(context);
 }
 
 /* enqueue()'s rare turns. Each returns what that does, so that it needs no frame of its own. */
@@ -37,16 +39,17 @@ static ALWAYS_INLINE filch_status enqueue(filch_pool *pool, struct context *cont
         return filch_enqueue_again(pool, context, task, route != ANY_ROUTE);
 
     struct task queued = task;
+    enum level level = route == ANY_ROUTE ? task_level(task) : LEVEL_NORMAL;
     if (route == ANY_ROUTE && UNLIKELY(context_wants_look(context)))
         queued = filch_observe_submission(pool, context, task);
     struct job *job = route == ANY_ROUTE ? task_job(task) : NULL;
     if (route != ANY_ROUTE)
-        own_queue_push(context, is_worker, task);
+        own_queue_push(&pool->sched, context, is_worker, level, task);
     else if (UNLIKELY(job && !job->ops->bind(job, pool, queues_are_bounded(&pool->sched.queues))))
         return filch_enqueue_failed(pool, context, (struct task){0}, queued);
-    else if (UNLIKELY(!sched_push(&pool->sched, context, queued, ANYWHERE)))
+    else if (UNLIKELY(!sched_push(&pool->sched, context, level, queued, ANYWHERE)))
         return filch_enqueue_failed(pool, context, task, queued);
-    count_accepted(context, 1);
+    count_accepted(context, level, 1);
 
     if (UNLIKELY(!fence_is_light(&pool->sched.fence) || pool_needs_signal(pool)))
         return filch_enqueue_announce(pool, context);

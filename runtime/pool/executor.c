@@ -144,7 +144,8 @@ static NOINLINE filch_status execute(filch_pool *pool, filch_run_fn *run, void *
 /* On a steady stealing pool only step 2 is left, so that is compiled once more for each route. */
 filch_status filch_execute(filch_pool *pool, filch_run_fn *run, void *arg)
 {
-    if (LIKELY(pool && run && run != filch_run_job && ctl_is_steady(&pool->ctl))) {
+    if (LIKELY(pool && run && run != filch_run_job && filch_here.level == LEVEL_NORMAL &&
+               ctl_is_steady(&pool->ctl))) {
         struct task task = {run, arg};
         struct context *context;
         if (filch_here.pool == pool) {
@@ -225,7 +226,7 @@ static NOINLINE bool search_for_task(struct worker *worker, struct task *task)
             if (view.state >= STOP)
                 filch_pool_await_sweep(pool);
             /* It first finishes its batch, since others may wait for those tasks. */
-            if (is_extra(pool, view) && batch_is_empty(&worker->queues.batch) &&
+            if (is_extra(pool, view) && !worker_has_batch(&worker->queues) &&
                 try_retire(worker, NEVER))
                 return false;
         }
@@ -243,7 +244,9 @@ static NOINLINE bool search_for_task(struct worker *worker, struct task *task)
 static ALWAYS_INLINE bool get_task(struct worker *worker, struct task *task)
 {
     if (LIKELY(!worker_is_due_a_tick(&worker->queues) && !worker->is_searching &&
-               ctl_is_steady(&worker->pool->ctl) && worker_take_own(&worker->queues, task)))
+               ctl_is_steady(&worker->pool->ctl) &&
+               !worker_must_yield(&worker->pool->sched, &worker->queues) &&
+               own_queues_take(worker->queues.own, task)))
         return true;
     struct task found; /* so that the task above can stay in registers */
     bool has_task = search_for_task(worker, &found);
@@ -260,7 +263,8 @@ static ALWAYS_INLINE void dispatch(struct worker *worker, struct task task, enum
         run_plain(worker, &worker->frame, task, permit);
         return;
     }
-    job->ops->run(job, &worker->frame, task_is_listed(task));
+    job->ops->run(job, &worker->frame, task_tag(task));
+    filch_here.level = worker->queues.level;
     worker_end_stand_in(worker);
 }
 
@@ -279,8 +283,10 @@ static NOINLINE void run_worker(struct worker *worker)
     enum permit permit = pool->sched.queues.permit;
     if (start.first.run) {
         filch_note_start(worker, 0);
+        filch_here.level = start.level;
         dispatch(worker, start.first, permit == UNTIL_END ? permit : NO_PERMIT);
     }
+    filch_here.level = worker->queues.level;
     for (struct task task; get_task(worker, &task);)
         dispatch(worker, task, permit);
 }
@@ -288,6 +294,7 @@ static NOINLINE void run_worker(struct worker *worker)
 static void call_hook(struct worker *worker, void (*hook)(void *ctx, unsigned index))
 {
     worker->is_aside = true;
+    filch_here.level = LEVEL_NORMAL;
     if (hook)
         hook(worker->pool->config.hooks.ctx, worker->index);
     filch_clean_frame(&worker->frame, 0);

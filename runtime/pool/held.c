@@ -172,25 +172,61 @@ void filch_timers_fire(filch_pool *pool, struct worker *worker)
     pool_close(pool);
 }
 
-/* ---- Shutdown ---- */
+/* ---- All of them ---- */
 
-static void sweep_timer(struct timer *timer, void *ending)
+struct visitor {
+    void (*visit)(struct job *job, void *arg);
+    void *arg;
+};
+
+static void visit_timer(struct timer *timer, void *arg)
 {
-    timer->job.ops->sweep(&timer->job, ending);
+    const struct visitor *visitor = arg;
+    visitor->visit(&timer->job, visitor->arg);
 }
 
-void filch_held_sweep(struct held *held, struct ending *ending)
+static void visit_list(struct link *list, const struct visitor *visitor)
 {
+    LIST_EACH(link, list)
+        visitor->visit(CONTAINER_OF(link, struct job, link), visitor->arg);
+}
+
+void filch_held_each(struct held *held, enum held_kinds kinds,
+                     void (*visit)(struct job *job, void *arg), void *arg)
+{
+    struct visitor visitor = {visit, arg};
     for (unsigned left = shards_in_use(held); left; left &= left - 1) {
         struct shard *shard = held_lock(held, __builtin_ctz(left));
-        if (LOAD(shard->wheel, relaxed))
-            filch_wheel_each(LOAD(shard->wheel, relaxed), sweep_timer, ending);
-        LIST_EACH(link, &shard->untimed) {
-            struct job *job = CONTAINER_OF(link, struct job, link);
-            job->ops->sweep(job, ending);
+        if (kinds & ALL_BUT_PROMISES) {
+            if (LOAD(shard->wheel, relaxed))
+                filch_wheel_each(LOAD(shard->wheel, relaxed), visit_timer, &visitor);
+            visit_list(&shard->untimed, &visitor);
         }
+        if (kinds & PROMISES)
+            visit_list(&shard->promises, &visitor);
         shard_unlock(shard);
     }
+}
+
+static void sweep(struct job *job, void *ending)
+{
+    job->ops->sweep(job, ending);
+}
+
+void filch_held_sweep(struct held *held, enum held_kinds kinds, struct ending *ending)
+{
+    filch_held_each(held, kinds, sweep, ending);
+}
+
+bool filch_held_has_promises(struct held *held)
+{
+    bool has_promises = false;
+    for (unsigned left = shards_in_use(held); left && !has_promises; left &= left - 1) {
+        struct shard *shard = held_lock(held, __builtin_ctz(left));
+        has_promises = !list_is_empty(&shard->promises);
+        shard_unlock(shard);
+    }
+    return has_promises;
 }
 
 void filch_held_destroy(struct held *held)

@@ -1,6 +1,6 @@
 /*
- * The jobs that a pool holds outside its queues: timers, tasks that wait for prerequisites, and
- * groups with a cap. Deadlines and shutdowns find them all here.
+ * The jobs that a pool holds outside its queues: timers, tasks that wait for prerequisites, open
+ * promises, and groups with a cap. Deadlines and shutdowns find them all here.
  *
  * They are spread over shards, each with a lock, so that threads seldom meet. A job stays with the
  * shard that it was given. Whoever ends a held job takes that lock before going on, so the holder
@@ -24,7 +24,7 @@ struct worker;
 
 struct shard {
     OWN_LINE struct lock lock;
-    struct link untimed;
+    struct link untimed, promises;
     ATOMIC(struct wheel *) wheel; /* NULL until its first timer; relaxed, as the lock orders it */
 };
 
@@ -107,8 +107,18 @@ void filch_timers_release_deadline(filch_pool *pool, int64_t claimed);
 /* Fires some of what is due. A worker that passes itself is a searcher afterwards. */
 void filch_timers_fire(filch_pool *pool, struct worker *worker);
 
+enum held_kinds {
+    ALL_BUT_PROMISES = 1,
+    PROMISES = 2,
+    ALL_HELD = ALL_BUT_PROMISES | PROMISES
+};
+
+/* Under each shard's lock in turn. */
+void filch_held_each(struct held *held, enum held_kinds kinds,
+                     void (*visit)(struct job *job, void *arg), void *arg);
 /* After a change of state: calls each job's sweep. One that is added later sees the change. */
-void filch_held_sweep(struct held *held, struct ending *ending);
+void filch_held_sweep(struct held *held, enum held_kinds kinds, struct ending *ending);
+bool filch_held_has_promises(struct held *held);
 void filch_held_destroy(struct held *held);
 
 #endif

@@ -7,6 +7,11 @@
 #include "os/fp_mode.h"
 #include "pool/record.h"
 
+/* Something that lasts until a task ends, whichever of its forks has made it. */
+struct attachment {
+    void (*end)(struct attachment *attachment);
+};
+
 /* What can interrupt a task. Its forks share it, on whichever thread they run. */
 struct scope {
     filch_pool *pool;            /* whose stopping does; or NULL */
@@ -14,12 +19,14 @@ struct scope {
     /* For a plain member, its group's count of cancels, and what that was at its start. */
     ATOMIC(uint64_t) * cancels;
     ATOMIC(uint64_t) cancels_at_start;
+    ATOMIC(struct attachment *) ties; /* [ties] see tasks/tie.c */
 };
 
 /* Frames nest when a waiter runs a task, a joiner runs a fork, or a call runs a callback. */
 struct frame {
     struct frame *outer;
     filch_pool *outer_fork_pool;
+    enum level outer_level;
     struct frame *origin;  /* for a stolen fork, the frame that waits for it */
     struct worker *worker; /* NULL if no hooks or counts apply */
     filch_pool *pool;      /* which cannot fall idle while this lasts; or NULL */
@@ -50,12 +57,14 @@ struct frame {
 struct fork_origin {
     struct frame *frame;
     uint64_t fp_mode;
+    enum level level;
 };
 
 struct here {
     filch_pool *pool;      /* where it counts as a worker just now */
     struct worker *worker; /* also in worker_stop */
     struct frame *frame;
+    enum level level;      /* of what it runs, and so of what that submits */
     filch_pool *fork_pool; /* whose forks these are, inside a join of the innermost frame's */
     struct forks *forks;
     struct fork_origin *fork_origin;
@@ -72,11 +81,25 @@ static inline struct scope *current_scope(void)
     return filch_here.frame ? filch_here.frame->scope : NULL;
 }
 
+/* After the caller, or a fork that it has joined, may have made a tie. */
+static inline void here_note_ties(void)
+{
+    struct scope *scope = current_scope();
+    if (scope && UNLIKELY(LOAD(scope->ties, relaxed)))
+        filch_here.frame->needs_cleanup = true;
+}
+
 /* For a loop or reduction inside a join: if the mode has changed, its forks get a new origin. */
 static inline void here_note_fp_mode(void)
 {
     if (filch_here.fork_pool && filch_here.fork_origin->fp_mode != fp_mode_get())
         filch_here.fork_pool = NULL;
+}
+
+/* Of a task that the caller is submitting. */
+static inline enum level task_level(struct task task)
+{
+    return task_job(task) ? (enum level)(task_tag(task) & TAG_LEVEL) : filch_here.level;
 }
 
 /* The next frame that cannot end before this one does. It may be another thread's. */

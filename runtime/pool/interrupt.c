@@ -41,11 +41,11 @@ bool filch_interrupt_has_come(const struct interrupt_watch *watch)
     return watch->scope && is_interrupted(watch->scope, watch->pool);
 }
 
-void filch_interrupt_watch(struct interrupt_watch *watch, struct lot_entry model,
-                           const filch_pool *ignored)
+static void start_watch(struct interrupt_watch *watch, struct lot_entry model, filch_pool *pool,
+                        const filch_pool *ignored)
 {
     struct scope *scope = watch->scope = current_scope();
-    filch_pool *pool = watch->pool = filch_here.pool;
+    watch->pool = pool;
     const void *keys[INTERRUPT_KEYS] = {0};
     if (scope) {
         keys[0] = scope->future ? (const void *)scope->future : scope->cancels;
@@ -61,11 +61,58 @@ void filch_interrupt_watch(struct interrupt_watch *watch, struct lot_entry model
     }
 }
 
+void filch_interrupt_watch(struct interrupt_watch *watch, struct lot_entry model,
+                           const filch_pool *ignored)
+{
+    start_watch(watch, model, filch_here.pool, ignored);
+}
+
 void filch_interrupt_unwatch(struct interrupt_watch *watch)
 {
     for (int i = 0; i < INTERRUPT_KEYS; i++)
         filch_lot_leave(&watch->entries[i]);
     annotate_acquire(watch);
+}
+
+/* ---- Relays ---- */
+
+static void pass_on(struct deferred *step, struct ending *ending)
+{
+    struct interrupt_relay *relay = CONTAINER_OF(step, struct interrupt_relay, step);
+    annotate_acquire(relay);
+    relay->pass_on(relay, ending);
+    annotate_release(relay);
+    STORE(relay->progress, RELAY_PASSED, release); /* [relayed] our last access */
+}
+
+void filch_relay_check(void *arg, struct ending *ending)
+{
+    static const struct deferred_ops ops = {.run = pass_on};
+    struct interrupt_relay *relay = arg;
+    enum relay_progress calm = RELAY_CALM;
+    /* Relaxed: it only picks one of the threads that interrupt. */
+    if (filch_interrupt_has_come(&relay->watch) &&
+        CAS(relay->progress, &calm, RELAY_PASSING, relaxed, relaxed))
+        ending_add_step(ending, &relay->step, &ops);
+}
+
+void filch_relay_start(struct interrupt_relay *relay, filch_pool *own, const filch_pool *ignored)
+{
+    start_watch(&relay->watch, (struct lot_entry){.alert = filch_relay_check, .arg = relay}, own,
+                ignored);
+}
+
+bool filch_relay_stop(struct interrupt_relay *relay)
+{
+    if (relay->watch.scope) {
+        filch_interrupt_unwatch(&relay->watch);
+        relay->watch.scope = NULL;
+    }
+    enum relay_progress progress;
+    for (unsigned round = 0;
+         (progress = LOAD(relay->progress, acquire)) == RELAY_PASSING;) /* [relayed] */
+        filch_backoff(&round);
+    return progress == RELAY_PASSED;
 }
 
 /* ---- The descriptor ---- */

@@ -3,6 +3,7 @@
 #define FILCH_POOL_PROCESS_H
 
 #include "filch.h"
+#include "os/traits.h"
 
 /* False without memory. Before the first pool. */
 bool filch_process_prepare(void);
@@ -33,7 +34,18 @@ void filch_notice_fork(void);
 
 /* ---- create.c ---- */
 
+filch_status filch_pool_create_with(const filch_config *config,
+                                    void (*read_traits)(struct traits *traits), filch_pool **pool);
 void filch_pool_free(filch_pool *pool);
 unsigned filch_pool_cpus(filch_pool *pool);
+
+/* ---- shared.c and release.c ---- */
+
+/* NULL if this process has not made it. */
+filch_pool *filch_shared_pool_if_any(void);
+/* For the end of a simulation. */
+void filch_shared_pool_destroy(filch_pool *pool);
+/* Destroys a released pool, and calls its done. */
+void filch_pool_reap(filch_pool *pool);
 
 #endif

@@ -71,8 +71,7 @@ void filch_worker_trim(struct worker *worker)
     struct sched *sched = &worker->pool->sched;
     struct pages *garbage = NULL;
     worker->trim_at = 0;
-    if (deque_has_grown(&worker->queues.deque))
-        deque_shrink(&worker->queues.deque, &garbage);
+    worker_shrink(&worker->queues, false, &garbage);
     filch_slab_flush();
 
     /* Relaxed: a hint. While tasks remain they will leave more behind, which needs a later trim. */
@@ -80,7 +79,8 @@ void filch_worker_trim(struct worker *worker)
         bool has_more = filch_sched_has_work(sched, worker_context(worker));
         has_more |= filch_contexts_trim(&sched->contexts, &garbage);
         has_more |= filch_slab_trim();
-        fifo_trim(&sched->queues.fifo, &garbage);
+        LEVELS_EACH(level, queues_levels(&sched->queues))
+            fifo_trim(&sched->queues.at[level].fifo, &garbage);
         if (has_more)
             STORE(sched->has_surplus, true, relaxed);
     }

@@ -53,6 +53,13 @@ static ALWAYS_INLINE filch_status pool_check(filch_pool *pool)
     return !pool ? FILCH_EINVAL : pool_state(pool) == FORKED ? FILCH_EFORKED : FILCH_OK;
 }
 
+/* The same, for the calls that only a pool's owner may make. */
+static inline filch_status pool_check_owned(filch_pool *pool)
+{
+    filch_status status = pool_check(pool);
+    return !status && pool->life_cycle.is_shared ? FILCH_EINVAL : status;
+}
+
 /* For a program's ThreadSanitizer: what came before a submission, and what a task has done. */
 static inline const void *pool_submissions(filch_pool *pool)
 {

@@ -121,31 +121,33 @@ static filch_status discard(filch_pool *pool, struct context *context, struct ta
         return status;
     struct job *job = task_job(task);
     bool is_ours = !job || job->ops->bind(job, pool, false);
-    count_accepted(context, is_ours);
+    enum level level = task_level(task);
+    count_accepted(context, level, is_ours);
     if (!is_ours) {
         pool_close(pool);
     } else if (job) {
-        job->ops->drop(job, ending, false);
+        job->ops->drop(job, ending, level);
     } else if (pool->config.hooks.dropped) {
-        filch_drop_plain(pool, task, ending, NULL, NULL);
+        filch_drop_plain(pool, task, level, ending, NULL, NULL);
     } else {
-        count_dropped_and_closed(context, 1);
+        count_dropped_and_closed(context, level, 1);
         pool_progress(pool, context);
     }
     pool_leave(context, context->worker);
     return FILCH_OK;
 }
 
-/* False if nothing in the queue has a permit. */
-static bool evict_oldest(filch_pool *pool, struct context *context, struct ending *ending)
+/* False if nothing of that level has a permit. */
+static bool evict_oldest(filch_pool *pool, struct context *context, enum level level,
+                         struct ending *ending)
 {
     enum eviction result = NOTHING_TO_EVICT;
-    for (struct task task;
-         result != EVICTED && filch_sched_remove_oldest(&pool->sched, context, NULL, &task);) {
+    for (struct task task; result != EVICTED &&
+                           filch_sched_remove_oldest(&pool->sched, context, NULL, level, &task);) {
         struct job *job = task_job(task);
         if (!job)
-            filch_drop_queued(pool, task, ending);
-        result = job ? job->ops->evict(job, ending) : EVICTED;
+            filch_drop_queued(pool, task, level, ending);
+        result = job ? job->ops->evict(job, ending, task_tag(task)) : EVICTED;
         if (result == NOT_EVICTABLE)
             pool_announce(pool, context);
     }
@@ -153,11 +155,24 @@ static bool evict_oldest(filch_pool *pool, struct context *context, struct endin
     return result == EVICTED;
 }
 
+/* From the lowest level, as far up as the new task's. */
+static bool evict_lowest(filch_pool *pool, struct context *context, enum level highest,
+                         struct ending *ending)
+{
+    static const enum level rising[] = {LEVEL_LOW, LEVEL_NORMAL, LEVEL_HIGH};
+    unsigned levels = queues_levels(&pool->sched.queues) & ~levels_above(highest);
+    for (int i = 0; i < LEVELS; i++)
+        if (levels & LEVEL_BIT(rising[i]) && evict_oldest(pool, context, rising[i], ending))
+            return true;
+    return false;
+}
+
 static filch_status discard_oldest(filch_pool *pool, struct context *context, struct task task,
                                    struct ending *ending)
 {
     for (;;) {
-        bool has_evicted = pool_state(pool) == RUNNING && evict_oldest(pool, context, ending);
+        bool has_evicted =
+            pool_state(pool) == RUNNING && evict_lowest(pool, context, task_level(task), ending);
         filch_status status = filch_pool_try_execute(pool, context, task);
         if (status != FILCH_EFULL)
             return status;

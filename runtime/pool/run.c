@@ -37,6 +37,11 @@ void filch_clean_frame(struct frame *frame, int error)
         filch_interrupt_event_close(frame->interrupt_event);
         frame->interrupt_event = NULL;
     }
+    struct attachment *ties = LOAD(frame->own_scope.ties, acquire); /* [ties] */
+    if (ties) {
+        STORE(frame->own_scope.ties, NULL, relaxed);
+        ties->end(ties);
+    }
     frame->needs_cleanup = false;
 }
 
@@ -53,7 +58,7 @@ void filch_worker_become_free(struct worker *worker, const struct frame *frame)
     if (frame != &worker->frame)
         return;
     if ((worker->was_idle || view.workers < filch_pool_growth_limit(worker->pool, view)) &&
-        !worker_has_tasks(&worker->queues))
+        !worker_has_tasks(&worker->queues, queues_levels(&worker->pool->sched.queues)))
         worker_start_search(worker);
     worker->was_idle = false;
 }
@@ -115,12 +120,12 @@ void filch_run_nested(struct worker *worker, void (*body)(void *arg, struct fram
 
 static void run_job_here(void *job, struct frame *frame)
 {
-    ((struct job *)job)->ops->run(job, frame, false);
+    ((struct job *)job)->ops->run(job, frame, 0);
 }
 
 void filch_run_job(void *job)
 {
-    filch_run_nested(NULL, run_job_here, job);
+    filch_run_nested(NULL, run_job_here, task_job((struct task){filch_run_job, job}));
 }
 
 static void run_plain_here(void *arg, struct frame *frame)

@@ -30,6 +30,7 @@ static inline void frame_push(struct frame *frame)
 {
     frame->outer = filch_here.frame;
     frame->outer_fork_pool = filch_here.fork_pool;
+    frame->outer_level = filch_here.level;
     filch_here.frame = frame;
     filch_here.fork_pool = NULL;
     if (frame->worker) {
@@ -41,6 +42,7 @@ static inline void frame_push(struct frame *frame)
 static inline void frame_pop(struct frame *frame)
 {
     filch_here.frame = frame->outer;
+    filch_here.level = frame->outer_level;
     filch_here.fork_pool = filch_here.forks ? frame->outer_fork_pool : NULL; /* fork() ends them */
     if (frame->worker) {
         STORE(frame->worker->activity.function, frame->outer_function, relaxed);
@@ -83,7 +85,7 @@ static ALWAYS_INLINE int run_task(struct worker *worker, struct frame *frame, st
     else if (UNLIKELY(work.permit == UNTIL_END))
         frame->has_permit = true;
     STORE(worker->activity.function, (uintptr_t)work.run | (uintptr_t)work.call, relaxed);
-    count_started(worker_context(worker));
+    count_started(worker_context(worker), filch_here.level);
     /* A switch that publishes nothing. */
     if (UNLIKELY(LOAD(pool->observed, relaxed) & OBSERVED_EACH_TASK))
         filch_before_task(frame, work.run, work.call, work.arg);

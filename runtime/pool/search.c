@@ -90,9 +90,27 @@ static NOINLINE void run_fork(struct search *search, struct fork *fork)
 static int64_t trim_time(struct worker *worker, int64_t now)
 {
     if (!worker->trim_at &&
-        (LOAD(worker->pool->sched.has_surplus, relaxed) || deque_has_grown(&worker->queues.deque)))
+        (LOAD(worker->pool->sched.has_surplus, relaxed) || worker_has_grown(&worker->queues)))
         worker->trim_at = now + BURST_TIME;
     return worker->trim_at ? worker->trim_at : NEVER;
+}
+
+/* The same as filch_sched_take_by_priority(), in a pool that has only the one level. */
+static ALWAYS_INLINE enum found take_normal(struct search *search, struct task *task,
+                                            struct fork **fork)
+{
+    struct worker *worker = search->worker;
+    struct sched *sched = &worker->pool->sched;
+    struct worker_queues *queues = &worker->queues;
+    bool is_tick = queues->until_tick < 0;
+    if (is_tick)
+        filch_worker_tick(queues);
+    enum found found = filch_sched_take_at(sched, queues, LEVEL_NORMAL, is_tick, task);
+    if (!found)
+        found = filch_sched_steal(sched, queues, LEVEL_NORMAL, !search->has_spun_out, task);
+    if (!found && (*fork = filch_sched_steal_fork(sched, worker_context(worker), ANY_LEVEL)))
+        found = FOUND_FORK;
+    return found;
 }
 
 bool filch_search_look(struct search *search, struct ctl_view view, struct task *task)
@@ -106,20 +124,23 @@ bool filch_search_look(struct search *search, struct ctl_view view, struct task 
         filch_worker_trim(worker);
 
     uint64_t steals = counter_read(worker_counters(worker), STEALS);
-    enum found found =
-        take_awaited(worker, view, task) ? FOUND_TASK : filch_sched_take(sched, queues, task);
-    if (!found) {
+    struct fork *fork = NULL;
+    enum found found;
+    if (take_awaited(worker, view, task)) {
+        found = FOUND_TASK;
+    } else if (LIKELY(queues_levels(&sched->queues) == LEVEL_BIT(LEVEL_NORMAL))) {
+        found = take_normal(search, task, &fork);
+    } else {
+        found = filch_sched_take_by_priority(sched, queues, !search->has_spun_out, task, &fork);
+        filch_here.level = queues->level;
+    }
+    if (!found || fork) {
         if (!search->has_waited)
             pool_progress(worker->pool, worker_context(worker));
-        found = filch_sched_steal(sched, queues, !search->has_spun_out, task);
-    }
-    if (!found) {
-        struct fork *fork = filch_sched_steal_fork(sched, worker_context(worker));
         if (fork)
             run_fork(search, fork);
         return false;
     }
-
     end_search(search, found);
     uint64_t stolen = counter_read(worker_counters(worker), STEALS) - steals;
     if (search->took_time || stolen)
@@ -130,7 +151,7 @@ bool filch_search_look(struct search *search, struct ctl_view view, struct task 
 void filch_worker_drop(struct worker *worker, struct task task)
 {
     struct ending ending = {0};
-    filch_drop_queued(worker->pool, task, &ending);
+    filch_drop_queued(worker->pool, task, worker->queues.level, &ending);
     worker_end_stand_in(worker);
     ending_finish(&ending);
 }

@@ -39,6 +39,26 @@ bool filch_pool_rules_out(filch_pool *pool, bool is_periodic, bool is_timer, int
 
 /* ---- try_terminate ---- */
 
+static bool has_nothing_left(filch_pool *pool, struct ctl_view view)
+{
+    return view.state < TIDYING && view.workers == 0 &&
+           LOAD(pool->workers.unstopped, acquire) == 0 && /* [stopped] */
+           filch_pool_has_no_tasks(pool);
+}
+
+/* Once is enough, as no more can come. Whoever ends the last of them tries to terminate again. */
+static void cancel_promises(filch_pool *pool)
+{
+    if (EXCHANGE(pool->life_cycle.has_cancelled_promises, true, relaxed))
+        return;
+    struct ending ending = {0};
+    pool_open(pool);
+    filch_held_sweep(&pool->held, PROMISES, &ending);
+    ending_settle(&ending);
+    filch_pool_close_and_report(pool);
+    ending_finish(&ending);
+}
+
 void filch_try_terminate(filch_pool *pool)
 {
     FENCE(seq_cst); /* [progress] of two threads that each meet a last condition, one sees both */
@@ -46,9 +66,13 @@ void filch_try_terminate(filch_pool *pool)
         return;
     struct ctl_view view = ctl_load(&pool->ctl);
     do {
-        if (view.state >= TIDYING || view.workers > 0 ||
-            LOAD(pool->workers.unstopped, acquire) > 0 || /* [stopped] */
-            !filch_pool_has_no_tasks(pool))
+        if (!has_nothing_left(pool, view))
+            return;
+        if (UNLIKELY(filch_held_has_promises(&pool->held))) {
+            cancel_promises(pool);
+            return;
+        }
+        if (!filch_pool_has_no_tasks(pool)) /* a promise that has just left its list */
             return;
         view.state = TIDYING;
     } while (!ctl_replace(&pool->ctl, &view));
@@ -78,10 +102,10 @@ struct sweep {
     struct ending ending;
 };
 
-static void drop(struct task task, void *arg)
+static void drop(struct task task, enum level level, void *arg)
 {
     struct sweep *sweep = arg;
-    filch_drop_queued(sweep->pool, task, &sweep->ending);
+    filch_drop_queued(sweep->pool, task, level, &sweep->ending);
 }
 
 /* Returns how many tasks it dropped. */
@@ -99,7 +123,8 @@ static size_t advance_run_state(filch_pool *pool, enum run_state state)
     /* [sealed] Release, with filch_try_terminate(): it sees the counts. */
     STORE(pool->life_cycle.is_sealed, true, release);
 
-    filch_held_sweep(&pool->held, &sweep.ending); /* first, since it lists groups' tokens */
+    /* First, since it lists groups' tokens. */
+    filch_held_sweep(&pool->held, state == STOP ? ALL_HELD : ALL_BUT_PROMISES, &sweep.ending);
     if (state == STOP)
         filch_sched_drain(&pool->sched, context->is_shared ? NULL : context, drop, &sweep);
     if (has_advanced)
@@ -120,13 +145,14 @@ static size_t advance_run_state(filch_pool *pool, enum run_state state)
 
 void filch_pool_shutdown(filch_pool *pool)
 {
-    if (!pool_check(pool) && pool_state(pool) == RUNNING)
+    if (!pool_check_owned(pool) && pool_state(pool) == RUNNING)
         advance_run_state(pool, SHUTDOWN);
 }
 
 size_t filch_pool_shutdown_now(filch_pool *pool)
 {
-    return pool_check(pool) || pool_state(pool) >= TIDYING ? 0 : advance_run_state(pool, STOP);
+    return pool_check_owned(pool) || pool_state(pool) >= TIDYING ? 0
+                                                                 : advance_run_state(pool, STOP);
 }
 
 static bool is_swept(void *pool, bool sleepy)
@@ -161,7 +187,7 @@ filch_status filch_pool_await_termination(filch_pool *pool, int64_t timeout)
 filch_status filch_pool_destroy(filch_pool *pool)
 {
     filch_notice_fork();
-    filch_status status = pool_check(pool);
+    filch_status status = pool_check_owned(pool);
     if (status)
         return status;
     if (filch_is_inside(pool))
@@ -169,7 +195,7 @@ filch_status filch_pool_destroy(filch_pool *pool)
 
     struct sweep sweep = {.pool = pool};
     STORE(pool->life_cycle.is_closing, true, relaxed);
-    filch_held_sweep(&pool->held, &sweep.ending);
+    filch_held_sweep(&pool->held, ALL_BUT_PROMISES, &sweep.ending);
     ending_finish(&sweep.ending);
     if (pool_state(pool) == RUNNING) {
         bool timers_stay = pool->config.timers_on_shutdown != FILCH_TIMERS_CANCEL_ALL;

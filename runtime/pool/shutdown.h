@@ -11,6 +11,8 @@ struct life_cycle {
     ATOMIC(bool) is_swept;   /* workers need not wait for shutdown_now; also the key for that */
     ATOMIC(bool) is_closing; /* destroy has begun */
     ATOMIC(bool) is_over;    /* and waits for the last threads */
+    ATOMIC(bool) has_cancelled_promises; /* relaxed: it only picks one thread */
+    bool is_shared;                      /* filch_pool_shared() made it */
 };
 
 static inline bool life_cycle_is_over(struct life_cycle *life_cycle)

@@ -41,6 +41,9 @@ void filch_pool_stats(filch_pool *pool, filch_stats *stats)
     stats->accepted = count_accepted_tasks(pool, sums);
     stats->queued = difference(stats->accepted + sums[REPEATED],
                                sums[STARTED] + sums[DROPPED] + sums[LAPSED] + stats->scheduled);
+    stats->queued_high = min_of((uint64_t)max_of((int64_t)sums[QUEUED_HIGH], 0), stats->queued);
+    stats->queued_low =
+        min_of((uint64_t)max_of((int64_t)sums[QUEUED_LOW], 0), stats->queued - stats->queued_high);
     stats->completed = sums[COMPLETED];
     stats->failed = sums[FAILED];
     stats->dropped = sums[DROPPED];

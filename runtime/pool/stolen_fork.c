@@ -45,6 +45,7 @@ void filch_run_stolen_fork(struct fork *fork)
     struct frame *frame = &theft.frame;
     frame->scope = frame->origin && frame->origin->scope ? frame->origin->scope : &frame->own_scope;
     frame_push(frame);
+    filch_here.level = origin->level;
     filch_guard(run_fork, abandon_theft, &theft);
     end_theft(&theft, 0);
 }

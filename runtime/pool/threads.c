@@ -1,6 +1,7 @@
 #include "pool/threads.h"
 
 #include "base/minmax.h"
+#include "pool/process.h"
 #include "pool/signal.h"
 
 #define FIRST_PAUSE (50 * MICROSECOND)
@@ -37,6 +38,13 @@ void filch_serve_pool(filch_pool *pool, const char *role, void (*serve)(filch_po
     filch_here.frame = NULL;
 }
 
+void filch_threads_want_reaper(struct threads *threads)
+{
+    filch_mutex_lock(&threads->lock);
+    threads->wants_reaper = true;
+    mutex_unlock(&threads->lock);
+}
+
 /*
  * Each thread joins those that ended before it, and destroy joins the last. It leaves its own id
  * only after that: a chain of threads that wait for each other could grow faster than it unwinds.
@@ -45,6 +53,14 @@ void filch_pool_end_thread(filch_pool *pool)
 {
     struct threads *threads = &pool->threads;
     filch_mutex_lock(&threads->lock);
+    if (UNLIKELY(threads->wants_reaper)) {
+        threads->wants_reaper = false;
+        threads->running--;
+        mutex_unlock(&threads->lock);
+        filch_thread_detach(pthread_self());
+        filch_pool_reap(pool);
+        return;
+    }
     while (threads->has_exited) {
         pthread_t predecessor = threads->last_exited;
         threads->has_exited = false;

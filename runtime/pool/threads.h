@@ -2,6 +2,7 @@
 #ifndef FILCH_POOL_THREADS_H
 #define FILCH_POOL_THREADS_H
 
+#include "atomics/slot.h"
 #include "filch.h"
 #include "os/thread.h"
 
@@ -13,9 +14,11 @@ struct threads {
     ATOMIC(int64_t) retry_at;
     ATOMIC(bool) wants_retry; /* also the key for that */
 
+    struct task when_released;
+
     pthread_mutex_t lock;
     unsigned running;
-    bool has_exited;
+    bool has_exited, wants_reaper;
     pthread_t last_exited;
 };
 
@@ -25,6 +28,8 @@ bool filch_pool_start_thread(filch_pool *pool, void *(*start)(void *), void *arg
 void filch_serve_pool(filch_pool *pool, const char *role, void (*serve)(filch_pool *pool));
 /* That thread's last access to the pool. */
 void filch_pool_end_thread(filch_pool *pool);
+/* For a released pool that could get no thread: the next of its own to end destroys it. */
+void filch_threads_want_reaper(struct threads *threads);
 /* For destroy, once they have all been told to end. */
 void filch_pool_join_threads(filch_pool *pool);
 

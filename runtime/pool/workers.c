@@ -52,7 +52,7 @@ static bool give_back_record(struct worker *worker)
 void filch_worker_give_back(struct worker *worker)
 {
     filch_pool *pool = worker->pool;
-    if (worker_has_tasks(&worker->queues))
+    if (worker_has_tasks(&worker->queues, ALL_LEVELS))
         filch_sched_note_surplus(&pool->sched); /* a trim takes it off the roster later */
     if (give_back_record(worker))
         filch_pool_signal(pool);

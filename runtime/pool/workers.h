@@ -5,13 +5,14 @@
 #include "atomics/slot.h"
 #include "base/indexes.h"
 #include "base/list.h"
-#include "filch.h"
+#include "sched/level.h"
 
 struct worker;
 
 struct start_arguments {
     struct task first; /* run is NULL if it has none */
-    bool searches;     /* it is the one that is_starting stands for */
+    enum level level;
+    bool searches; /* it is the one that is_starting stands for */
 };
 
 enum added {

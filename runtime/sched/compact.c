@@ -8,6 +8,7 @@
 #include "sched/remove.h"
 
 #include "base/minmax.h"
+#include "sched/push.h"
 
 #ifndef SLOTS_PER_REPORT
 #define SLOTS_PER_REPORT 1024
@@ -18,20 +19,22 @@
 static bool discard_if_stale(struct task task)
 {
     struct job *job = task_job(task);
-    return job && job->ops->discard_if_stale(job);
+    return job && job->ops->discard_if_stale(job, task_tag(task));
 }
 
-static struct front *front_of(struct sched *sched, struct context *owner)
+static struct front *front_of(struct sched *sched, struct context *owner, enum level level)
 {
     /* A deque promises no order, and only its owner can put a task back. */
-    return owner && !owner->worker ? &owner->front : &sched->queues.front;
+    return owner && !owner->worker ? &owner->inboxes[level].front : &sched->queues.at[level].front;
 }
 
-static uint64_t queue_length(struct sched *sched, struct context *context, struct context *owner)
+static uint64_t queue_length(struct sched *sched, struct context *context, struct context *owner,
+                             enum level level)
 {
-    uint64_t length = !owner          ? fifo_length(&sched->queues.fifo, &context->hazards)
-                      : owner->worker ? (uint64_t)max_of(deque_size(&owner->worker->deque), 0)
-                                      : lane_length(&owner->lane);
+    uint64_t length = !owner ? fifo_length(&sched->queues.at[level].fifo, &context->hazards)
+                      : owner->worker
+                          ? (uint64_t)max_of(deque_size(&owner->worker->at[level].deque), 0)
+                          : lane_length(&owner->inboxes[level].lane);
     return length > SHORT_QUEUE ? length : 0;
 }
 
@@ -59,22 +62,44 @@ static void compact_front(struct front *front)
     front_unlock(front);
 }
 
-static void compact_queue(struct sched *sched, struct context *context, struct context *owner)
+static void compact_queue(struct sched *sched, struct context *context, struct context *owner,
+                          enum level level)
 {
-    struct front *front = front_of(sched, owner);
-    for (uint64_t left = queue_length(sched, context, owner); left > 0;) {
+    struct front *front = front_of(sched, owner, level);
+    for (uint64_t left = queue_length(sched, context, owner, level); left > 0;) {
         front_lock(front);
         diversion_begin(&front->diversion);
         do {
             struct task task;
             if (!task_array_reserve(&front->tasks) ||
-                !filch_sched_remove_head(sched, context, owner, NULL, NULL, &task))
+                !filch_sched_remove_head(sched, context, owner, level, NULL, NULL, &task))
                 left = 1;
             else if (!discard_if_stale(task))
                 task_array_push(&front->tasks, task);
         } while (--left % SLOTS_PER_LOCKING != 0);
         front_unlock(front);
     }
+}
+
+static uint64_t level_length(struct sched *sched, struct context *context, enum level level)
+{
+    uint64_t length =
+        queue_length(sched, context, NULL, level) + front_length(&sched->queues.at[level].front);
+    CONTEXTS_EACH(owner, &sched->contexts, EVERYONE)
+        length +=
+            queue_length(sched, context, owner, level) + front_length(&owner->inboxes[level].front);
+    return length;
+}
+
+static void compact_level(struct sched *sched, struct context *context, enum level level)
+{
+    compact_front(&sched->queues.at[level].front);
+    compact_queue(sched, context, NULL, level);
+    CONTEXTS_EACH(owner, &sched->contexts, EVERYONE) {
+        compact_front(&owner->inboxes[level].front);
+        compact_queue(sched, context, owner, level);
+    }
+    queues_note_work(&sched->queues, level);
 }
 
 static NOINLINE bool compact_if_worthwhile(struct sched *sched, struct context *context)
@@ -87,20 +112,14 @@ static NOINLINE bool compact_if_worthwhile(struct sched *sched, struct context *
     if (!lock_try(&queues->compacting))
         return false;
 
-    uint64_t length = queue_length(sched, context, NULL) + front_length(&queues->front);
-    CONTEXTS_EACH(owner, &sched->contexts, EVERYONE)
-        length += queue_length(sched, context, owner) + front_length(&owner->front);
+    uint64_t length = 0;
+    LEVELS_EACH(level, queues_levels(queues))
+        length += level_length(sched, context, level);
     if (2 * stale >= length)
         FETCH_SUB(queues->stale_slots, min_of(stale, LOAD(queues->stale_slots, relaxed)), relaxed);
     bool compacts = 2 * stale >= length && length >= SLOTS_PER_REPORT;
-    if (compacts) {
-        compact_front(&queues->front);
-        compact_queue(sched, context, NULL);
-        CONTEXTS_EACH(owner, &sched->contexts, EVERYONE) {
-            compact_front(&owner->front);
-            compact_queue(sched, context, owner);
-        }
-    }
+    LEVELS_EACH(level, compacts ? queues_levels(queues) : 0)
+        compact_level(sched, context, level);
     lock_release(&queues->compacting);
     return compacts;
 }
@@ -111,7 +130,7 @@ bool filch_sched_note_stale(struct sched *sched, struct context *context, size_t
         return false;
     /* In a recursion they are the newest of the caller's own. */
     bool was_out_of_sight = false;
-    struct deque *own = context->worker ? &context->worker->deque : NULL;
+    struct deque *own = context->worker ? &context->worker->own->deque : NULL;
     for (struct task task;
          own && deque_peek(own, &task) && task_job(task) && deque_pop(own, &task);) {
         if (discard_if_stale(task)) {

@@ -73,6 +73,7 @@ bool filch_contexts_add_worker(struct contexts *contexts, struct worker_queues *
     worker->context.worker = worker;
     worker->sleeper.id = index + 1;
     worker->pace = 1;
+    worker_serve(worker, LEVEL_NORMAL);
     worker->next_lane = worker->next_victim = index;
 
     lock_acquire(&contexts->lock);
@@ -129,7 +130,7 @@ void filch_context_vacate(struct contexts *contexts, struct context *context)
     lock_acquire(&contexts->lock);
     ASSERT(context->is_listed && !context->is_vacant);
     context->is_vacant = true;
-    set_listed(contexts, context, context_has_tasks(context));
+    set_listed(contexts, context, context_has_tasks(context, ALL_LEVELS));
     if (!context->worker) {
         table_set(&contexts->by_thread, filch_thread_number, NULL);
         list_append(&contexts->vacant, &context->link);
@@ -166,24 +167,33 @@ uint64_t filch_contexts_sum(struct contexts *contexts, unsigned mask, uint64_t s
     return total;
 }
 
+static bool strip_lanes(struct context *context, struct pages **garbage)
+{
+    bool are_stripped = true;
+    LEVELS_EACH(level, ALL_LEVELS)
+        are_stripped &= lane_strip(&context->inboxes[level].lane, garbage);
+    return are_stripped;
+}
+
 bool filch_contexts_trim(struct contexts *contexts, struct pages **garbage)
 {
     bool has_leftovers = false;
     lock_acquire(&contexts->lock);
     CONTEXTS_EACH(context, contexts, EVERYONE) {
-        lane_trim(&context->lane, garbage);
+        LEVELS_EACH(level, ALL_LEVELS)
+            lane_trim(&context->inboxes[level].lane, garbage);
         if (!context->is_vacant)
             continue;
-        set_listed(contexts, context, context_has_tasks(context));
+        set_listed(contexts, context, context_has_tasks(context, ALL_LEVELS));
         has_leftovers |= context->is_listed;
         if (context->worker)
-            deque_shrink(&context->worker->deque, garbage);
+            worker_shrink(context->worker, true, garbage);
     }
     struct link *vacant = &contexts->vacant;
     for (struct link *link = list_next(vacant, vacant), *next; link; link = next) {
         next = list_next(vacant, link);
         struct context *context = CONTAINER_OF(link, struct context, link);
-        if (context->is_listed || !lane_strip(&context->lane, garbage))
+        if (context->is_listed || !strip_lanes(context, garbage))
             continue;
         filch_pages_discard((struct pages *)LOAD(context->forks, relaxed)); /* the lock orders it */
         list_remove(link);
@@ -195,11 +205,13 @@ bool filch_contexts_trim(struct contexts *contexts, struct pages **garbage)
 
 static void free_context(struct context *context)
 {
-    lane_destroy(&context->lane);
-    memory_free(context->front.tasks.tasks);
+    LEVELS_EACH(level, ALL_LEVELS) {
+        lane_destroy(&context->inboxes[level].lane);
+        memory_free(context->inboxes[level].front.tasks.tasks);
+        if (context->worker)
+            deque_destroy(&context->worker->at[level].deque);
+    }
     filch_pages_unmap((struct pages *)LOAD(context->forks, relaxed));
-    if (context->worker)
-        deque_destroy(&context->worker->deque);
     memory_free(context->worker ? (void *)context->worker : context);
 }
 

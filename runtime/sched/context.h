@@ -20,6 +20,7 @@
 #include "base/thread_number.h"
 #include "sched/counters.h"
 #include "sched/front.h"
+#include "sched/level.h"
 #include "sched/sampler.h"
 
 enum roster {
@@ -27,6 +28,12 @@ enum roster {
     EXTERNALS,
     WORKERS,
     ROSTERS
+};
+
+/* An external thread's tasks of one level. */
+struct inbox {
+    struct lane lane;
+    OWN_LINE struct front front;
 };
 
 struct context {
@@ -38,11 +45,11 @@ struct context {
     unsigned stale_slots; /* that it has left behind, and not yet reported */
     int64_t fences;       /* real ones since fenced_since */
     int64_t fenced_since;
-    struct lane lane;
+    struct inbox inboxes[LEVELS];
 
-    OWN_LINE struct front front; /* the lane's */
-    ATOMIC(struct forks *) forks;
-    struct worker_queues *worker; /* or NULL */
+    OWN_LINE ATOMIC(struct forks *) forks;
+    ATOMIC(enum level) fork_level; /* of its latest forks; a relaxed hint */
+    struct worker_queues *worker;  /* or NULL */
 
     /* Under the contexts' lock. */
     OWN_LINE bool is_listed, is_vacant;
@@ -50,20 +57,41 @@ struct context {
     struct link link; /* among the vacant ones */
 };
 
+/* A worker's tasks of one level. */
+struct own_queues {
+    /* The worker's own; see take.c. */
+    OWN_LINE struct distance from_lanes, from_fifo;
+    size_t fifo_seen;  /* what is left of the backlog that it last saw there */
+    int64_t lone_task; /* names the task that it last left to its owner */
+    int64_t aged_at;
+    unsigned ticks, ageings;
+
+    struct deque deque;
+    struct batch batch;
+};
+
+/* A worker's accounts with the levels; see priority.c. The first two are sets of them. */
+struct turns {
+    unsigned passed_over, has_turn;
+    int64_t settled_at;
+    int64_t credit[LEVELS];
+    unsigned empty_looks[LEVELS];
+};
+
 struct worker_queues {
     OWN_LINE struct sleeper sleeper; /* first, for the idle stack's table */
     /* The worker's own; see take.c. */
     OWN_LINE int until_tick;
-    unsigned pace; /* about as many tasks as take PACE_TIME */
-    int64_t ticked_at, aged_at;
-    unsigned ticks, ageings;
+    unsigned pace;          /* about as many tasks as take PACE_TIME */
+    enum level level;       /* that it serves */
+    unsigned yields_to;     /* the levels whose work comes before more of that */
+    struct own_queues *own; /* of that level */
+    int64_t ticked_at;
     unsigned next_lane, next_victim;
-    struct distance from_lanes, from_fifo;
-    size_t fifo_seen;  /* what is left of the backlog that it last saw there */
-    int64_t lone_task; /* names the task that it last left to its owner */
+    struct turns turns;
+
     struct context context;
-    struct deque deque;
-    struct batch batch;
+    struct own_queues at[LEVELS];
 };
 
 struct contexts {
@@ -118,17 +146,55 @@ static ALWAYS_INLINE void context_count(struct context *context, enum count coun
     context_add(context, count, 1);
 }
 
-/* Hints; callers that need them fresh fence first. */
-static inline bool worker_has_tasks(struct worker_queues *worker)
+static inline void worker_serve(struct worker_queues *worker, enum level level)
 {
-    return deque_size(&worker->deque) > 0 || !batch_is_empty(&worker->batch);
+    worker->level = level;
+    worker->yields_to = levels_above(level);
+    worker->own = &worker->at[level];
 }
 
-static inline bool context_has_tasks(struct context *context)
+/* Hints; callers that need them fresh fence first. */
+static inline bool worker_has_tasks(struct worker_queues *worker, unsigned levels)
 {
-    return context->worker
-               ? worker_has_tasks(context->worker)
-               : !lane_is_empty(&context->lane) || front_may_have_tasks(&context->front);
+    LEVELS_EACH(level, levels)
+        if (deque_size(&worker->at[level].deque) > 0 || !batch_is_empty(&worker->at[level].batch))
+            return true;
+    return false;
+}
+
+static inline bool context_has_tasks(struct context *context, unsigned levels)
+{
+    if (context->worker)
+        return worker_has_tasks(context->worker, levels);
+    LEVELS_EACH(level, levels)
+        if (!lane_is_empty(&context->inboxes[level].lane) ||
+            front_may_have_tasks(&context->inboxes[level].front))
+            return true;
+    return false;
+}
+
+static inline bool worker_has_batch(struct worker_queues *worker)
+{
+    LEVELS_EACH(level, ALL_LEVELS)
+        if (!batch_is_empty(&worker->at[level].batch))
+            return true;
+    return false;
+}
+
+/* Owner only, as is the next while it has a thread. */
+static inline bool worker_has_grown(struct worker_queues *worker)
+{
+    LEVELS_EACH(level, ALL_LEVELS)
+        if (deque_has_grown(&worker->at[level].deque))
+            return true;
+    return false;
+}
+
+static inline void worker_shrink(struct worker_queues *worker, bool wholly, struct pages **garbage)
+{
+    LEVELS_EACH(level, ALL_LEVELS)
+        if (wholly || deque_has_grown(&worker->at[level].deque))
+            deque_shrink(&worker->at[level].deque, garbage);
 }
 
 #endif

@@ -30,6 +30,9 @@ enum count {
     REJECTED,
     STEALS,
     PARKS,
+    /* These two also fall. Those at the normal level are the rest. */
+    QUEUED_LOW,
+    QUEUED_HIGH,
     COUNTS,
 };
 

@@ -25,7 +25,7 @@ static struct fork *steal_from(struct context *victim, struct context *thief, st
     return fork;
 }
 
-struct fork *filch_sched_steal_fork(struct sched *sched, struct context *context)
+struct fork *filch_sched_steal_fork(struct sched *sched, struct context *context, enum level level)
 {
     if (!LOAD(sched->has_forks, relaxed))
         return NULL;
@@ -35,7 +35,9 @@ struct fork *filch_sched_steal_fork(struct sched *sched, struct context *context
     struct fork *fork = NULL;
     for (unsigned left = count, i = context->worker->sleeper.id; left > 0 && !fork; left--) {
         i = i + 1 < count ? i + 1 : 0;
-        fork = steal_from(table_get(roster, i), context, NULL);
+        struct context *victim = table_get(roster, i);
+        if (level == ANY_LEVEL || LOAD(victim->fork_level, relaxed) == level)
+            fork = steal_from(victim, context, NULL);
     }
     return fork;
 }

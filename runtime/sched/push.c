@@ -5,31 +5,32 @@ enum {
     LONGEST_DEQUE = 1 << 18
 };
 
-static bool make_room(struct sched *sched, struct context *context)
+static bool make_room(struct sched *sched, struct context *context, enum level level)
 {
     if (context->worker)
-        return deque_make_room(&context->worker->deque);
-    if (context->lane.last)
+        return deque_make_room(own_deque(context, level));
+    if (context->inboxes[level].lane.last)
         filch_sched_note_surplus(sched);
-    return lane_extend(&context->lane);
+    return lane_extend(&context->inboxes[level].lane);
 }
 
-bool filch_sched_push_slowly(struct sched *sched, struct context *context, struct task task,
-                             enum placing placing)
+bool filch_sched_push_slowly(struct sched *sched, struct context *context, enum level level,
+                             struct task task, enum placing placing)
 {
     struct worker_queues *worker = context->worker;
     if (UNLIKELY(context->is_shared))
         return false;
     if (sched->queues.steals && placing == ANYWHERE &&
-        !(worker && deque_size(&worker->deque) >= LONGEST_DEQUE)) {
-        if (!make_room(sched, context))
+        !(worker && deque_size(own_deque(context, level)) >= LONGEST_DEQUE)) {
+        if (!make_room(sched, context, level))
             return false;
-        own_queue_push(context, worker, task);
+        own_queue_push(sched, context, worker, level, task);
         return true;
     }
-    enum fifo_push result = fifo_push(&sched->queues.fifo, &context->hazards, task);
+    enum fifo_push result = fifo_push(&sched->queues.at[level].fifo, &context->hazards, task);
     if (UNLIKELY(result == FIFO_EXTENDED))
         filch_sched_note_surplus(sched);
+    queues_note_work(&sched->queues, level);
     return result != FIFO_NO_MEMORY;
 }
 
@@ -46,10 +47,11 @@ bool filch_queues_list(struct queue_set *queues, struct job *job, enum job_list 
 {
     ASSERT(lock_is_held(&queues->lists_lock));
     bool is_new = !list_is_linked(&job->link);
-    if (list == SPILLED) {
+    if (list != AWAITED) {
         if (!is_new)
             list_remove(&job->link);
-        list_append(&queues->lists[SPILLED], &job->link);
+        list_append(&queues->lists[list], &job->link);
+        queues_note_work(queues, (enum level)list);
     } else if (is_new) {
         list_prepend(&queues->lists[list], &job->link);
     }
@@ -76,7 +78,7 @@ bool filch_queues_take_listed(struct queue_set *queues, enum job_list list, stru
     struct link *link = list_next(&queues->lists[list], &queues->lists[list]);
     if (link) {
         list_remove(link);
-        *task = job_task(CONTAINER_OF(link, struct job, link), true);
+        *task = job_task(CONTAINER_OF(link, struct job, link), TAG_LISTED);
     }
     update_hints(queues);
     lock_release(&queues->lists_lock);

@@ -28,27 +28,54 @@ static inline void queues_return_permit(struct queue_set *queues)
         filch_wake_first(&queues->capacity);
 }
 
+/* ---- Levels ---- */
+
+static inline unsigned queues_levels(struct queue_set *queues)
+{
+    return LOAD(queues->levels, relaxed);
+}
+
+static ALWAYS_INLINE unsigned queues_hints(struct queue_set *queues)
+{
+    return LOAD(queues->hints, relaxed);
+}
+
+/* After publishing work of that level, and before announcing it. */
+static ALWAYS_INLINE void queues_note_work(struct queue_set *queues, enum level level)
+{
+    if (LIKELY(queues_hints(queues) & LEVEL_BIT(level)))
+        return;
+    if (!(queues_levels(queues) & LEVEL_BIT(level)))
+        FETCH_OR(queues->levels, LEVEL_BIT(level), relaxed);
+    /* Release, with the fence of a later announcer that finds the hint set: it has the level. */
+    FETCH_OR(queues->hints, LEVEL_BIT(level), release);
+}
+
 /* ---- Slots. The context is the caller's own, and not the shared one. ---- */
 
-static ALWAYS_INLINE struct deque *own_deque(struct context *context)
+static ALWAYS_INLINE struct deque *own_deque(struct context *context, enum level level)
 {
-    return &CONTAINER_OF(context, struct worker_queues, context)->deque;
+    return &CONTAINER_OF(context, struct worker_queues, context)->at[level].deque;
 }
 
 /* A thread's own lane or deque never has room unless the pool steals. */
-static ALWAYS_INLINE bool own_queue_has_room(struct context *context, bool is_worker)
+static ALWAYS_INLINE bool own_queue_has_room(struct context *context, bool is_worker,
+                                             enum level level)
 {
-    return is_worker ? deque_has_room(own_deque(context)) : lane_room(&context->lane) > 0;
+    return is_worker ? deque_has_room(own_deque(context, level))
+                     : lane_room(&context->inboxes[level].lane) > 0;
 }
 
-static ALWAYS_INLINE void own_queue_push(struct context *context, bool is_worker, struct task task)
+static ALWAYS_INLINE void own_queue_push(struct sched *sched, struct context *context,
+                                         bool is_worker, enum level level, struct task task)
 {
     if (is_worker) {
-        deque_push(own_deque(context), task);
+        deque_push(own_deque(context, level), task);
     } else {
-        lane_write(&context->lane, task);
-        lane_publish(&context->lane, 1);
+        lane_write(&context->inboxes[level].lane, task);
+        lane_publish(&context->inboxes[level].lane, 1);
     }
+    queues_note_work(&sched->queues, level);
 }
 
 enum placing {
@@ -57,15 +84,15 @@ enum placing {
 };
 
 /* False without memory. */
-bool filch_sched_push_slowly(struct sched *sched, struct context *context, struct task task,
-                             enum placing placing);
+bool filch_sched_push_slowly(struct sched *sched, struct context *context, enum level level,
+                             struct task task, enum placing placing);
 
-static ALWAYS_INLINE bool sched_push(struct sched *sched, struct context *context, struct task task,
-                                     enum placing placing)
+static ALWAYS_INLINE bool sched_push(struct sched *sched, struct context *context, enum level level,
+                                     struct task task, enum placing placing)
 {
-    if (placing == AT_THE_BACK || !own_queue_has_room(context, context->worker))
-        return filch_sched_push_slowly(sched, context, task, placing);
-    own_queue_push(context, context->worker, task);
+    if (placing == AT_THE_BACK || !own_queue_has_room(context, context->worker, level))
+        return filch_sched_push_slowly(sched, context, level, task, placing);
+    own_queue_push(sched, context, context->worker, level, task);
     return true;
 }
 
@@ -77,7 +104,7 @@ static inline bool queues_have_listed(struct queue_set *queues, enum job_list li
 }
 
 /*
- * Under lists_lock. True if it was on none; if not, the spill list takes it from the other. Awaited
+ * Under lists_lock. True if it was on none; if not, a spill list takes it from the other. Awaited
  * jobs come out newest first, so that nested waits end before further ones begin.
  */
 bool filch_queues_list(struct queue_set *queues, struct job *job, enum job_list list);

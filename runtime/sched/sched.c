@@ -18,13 +18,18 @@ void filch_sched_init(struct sched *sched, filch_queue kind, size_t capacity)
     queues->steals = kind == FILCH_QUEUE_STEALING;
     queues->permit = kind == FILCH_QUEUE_HANDOFF ? UNTIL_END : capacity ? UNTIL_START : NO_PERMIT;
     STORE(queues->capacity.limit, capacity, relaxed); /* the caller publishes the pool */
-    fifo_init(&queues->fifo, &sched->contexts.rosters[EVERYONE]);
+    STORE(queues->levels, LEVEL_BIT(LEVEL_NORMAL), relaxed);
+    STORE(queues->hints, LEVEL_BIT(LEVEL_NORMAL), relaxed);
+    LEVELS_EACH(level, ALL_LEVELS)
+        fifo_init(&queues->at[level].fifo, &sched->contexts.rosters[EVERYONE]);
 }
 
 void filch_sched_destroy(struct sched *sched)
 {
-    fifo_destroy(&sched->queues.fifo);
-    memory_free(sched->queues.front.tasks.tasks);
+    LEVELS_EACH(level, ALL_LEVELS) {
+        fifo_destroy(&sched->queues.at[level].fifo);
+        memory_free(sched->queues.at[level].front.tasks.tasks);
+    }
     filch_contexts_destroy(&sched->contexts);
 }
 

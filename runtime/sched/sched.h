@@ -15,24 +15,30 @@ enum permit {
 
 /* Jobs that need no slot in a queue, and so no memory. They come before the queues. */
 enum job_list {
-    SPILLED, /* a queue had no room, or an eviction passed them over */
-    AWAITED, /* a blocked worker waits for them; they have a slot as well */
+    SPILLED,          /* plus their level: a queue had no room, or an eviction passed them over */
+    AWAITED = LEVELS, /* a blocked worker waits for them; they have a slot as well */
     JOB_LISTS
 };
 
 /*
  * Where tasks wait. A stealing set uses the contexts' lanes and deques, and the FIFO for what must
  * go to the back: due timers, groups' further slices, and what overflows a deque. Any other uses
- * the FIFO alone.
+ * the FIFO alone. Each level has all of these to itself, and they share the capacity.
  */
 struct queue_set {
     /* Seldom written. */
     OWN_LINE bool steals;
     enum permit permit;
     ATOMIC(bool) has_listed[JOB_LISTS]; /* relaxed: the sleep handshake orders these hints */
-    struct front front;                 /* the FIFO's */
+    ATOMIC(unsigned) levels;            /* likewise; those that have ever had work */
 
-    struct fifo fifo;
+    /* The levels that may have work now. It changes only if there are several; see priority.c. */
+    OWN_LINE ATOMIC(unsigned) hints;
+
+    struct shared_queue {
+        OWN_LINE struct front front;
+        struct fifo fifo;
+    } at[LEVELS];
     struct capacity capacity; /* its address is the key for a free permit */
 
     OWN_LINE struct lock lists_lock;

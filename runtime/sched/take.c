@@ -1,5 +1,5 @@
 /*
- * Which task a worker runs next.
+ * Which task of one level a worker runs next.
  *
  * Its batch comes first, then its deque, newest first. Every `pace` tasks comes a tick, at which it
  * serves the FIFO and the lanes although it has work of its own. About once a millisecond a tick
@@ -14,7 +14,6 @@
 #include "base/minmax.h"
 #include "base/rcu.h"
 #include "os/clock.h"
-#include "sched/push.h"
 
 /* Long enough to make a claim cheap, short enough to keep long tasks out of batches. */
 #define PACE_TIME (50 * MICROSECOND)
@@ -24,18 +23,26 @@ enum {
     LONG_DEQUE = 64 /* deeper than a tree of tasks gets: its owner is spawning in a loop */
 };
 
+/* A worker that is looking for a task of one level. */
+struct taker {
+    struct sched *sched;
+    struct worker_queues *worker;
+    struct own_queues *own;
+    enum level level;
+};
+
 /* The first of count tasks in the worker's batch is for the caller, the rest for anyone. */
-static enum found deal(struct worker_queues *worker, unsigned count, struct task *task)
+static enum found deal(struct own_queues *own, unsigned count, struct task *task)
 {
     if (count == 0)
         return FOUND_NOTHING;
-    *task = slot_read(&worker->batch.slot[0]);
+    *task = slot_read(&own->batch.slot[0]);
     if (count == 1)
         return FOUND_TASK;
-    batch_publish(&worker->batch, 1, count);
+    batch_publish(&own->batch, 1, count);
     /* Another core wrote these records. Fetching them together costs little more than one. */
     for (unsigned i = 1; task->run == filch_run_job && i < count; i++) {
-        uintptr_t record = (uintptr_t)slot_read(&worker->batch.slot[i]).arg;
+        uintptr_t record = (uintptr_t)slot_read(&own->batch.slot[i]).arg;
         __builtin_prefetch((void *)record, 1);
         __builtin_prefetch((void *)(record + 2 * CK_MD_CACHELINE), 1);
     }
@@ -43,71 +50,75 @@ static enum found deal(struct worker_queues *worker, unsigned count, struct task
 }
 
 /* Whether the FIFO may have a task. */
-static NOINLINE bool look_at_fifo(struct sched *sched, struct worker_queues *worker)
+static NOINLINE bool look_at_fifo(struct fifo *fifo, struct worker_queues *worker,
+                                  struct own_queues *own)
 {
-    distance_before_look(&worker->from_fifo);
-    worker->fifo_seen =
-        fifo_backlog(&sched->queues.fifo, &worker->context.hazards, DISTANCE_BACKLOG);
-    distance_saw(&worker->from_fifo, worker->fifo_seen);
-    return worker->fifo_seen > 0;
+    distance_before_look(&own->from_fifo);
+    own->fifo_seen = fifo_backlog(fifo, &worker->context.hazards, DISTANCE_BACKLOG);
+    distance_saw(&own->from_fifo, own->fifo_seen);
+    return own->fifo_seen > 0;
 }
 
-static ALWAYS_INLINE bool take_from_fifo(struct sched *sched, struct worker_queues *worker,
-                                         struct task *task)
+static ALWAYS_INLINE bool take_from_fifo(const struct taker *taker, struct task *task)
 {
-    struct queue_set *queues = &sched->queues;
-    if (UNLIKELY(queues_have_listed(queues, SPILLED)) &&
-        filch_queues_take_listed(queues, SPILLED, task))
+    struct queue_set *queues = &taker->sched->queues;
+    struct shared_queue *shared = &queues->at[taker->level];
+    struct worker_queues *worker = taker->worker;
+    struct own_queues *own = taker->own;
+    if (UNLIKELY(queues_have_listed(queues, SPILLED + taker->level)) &&
+        filch_queues_take_listed(queues, SPILLED + taker->level, task))
         return true;
-    if (UNLIKELY(front_is_in_use(&queues->front)) && front_take(&queues->front, task))
+    if (UNLIKELY(front_is_in_use(&shared->front)) && front_take(&shared->front, task))
         return true;
-    if (worker->fifo_seen == 0 && !look_at_fifo(sched, worker))
+    if (own->fifo_seen == 0 && !look_at_fifo(&shared->fifo, worker, own))
         return false;
     enum take take;
-    while (UNLIKELY((take = fifo_take(&queues->fifo, &worker->context.hazards, task,
-                                      diversion_lets_pass, &queues->front.diversion)) == TAKE_LOST))
-        distance_lost(&worker->from_fifo);
-    worker->fifo_seen = take == TAKE_GOT ? worker->fifo_seen - 1 : 0;
+    while (UNLIKELY((take = fifo_take(&shared->fifo, &worker->context.hazards, task,
+                                      diversion_lets_pass, &shared->front.diversion)) == TAKE_LOST))
+        distance_lost(&own->from_fifo);
+    own->fifo_seen = take == TAKE_GOT ? own->fifo_seen - 1 : 0;
     return take == TAKE_GOT;
 }
 
-static enum found claim_from_lanes(struct sched *sched, struct worker_queues *worker, unsigned most,
-                                   struct task *task)
+static enum found claim_from_lanes(const struct taker *taker, unsigned most, struct task *task)
 {
-    distance_before_look(&worker->from_lanes);
-    struct table *roster = &sched->contexts.rosters[EXTERNALS];
+    struct worker_queues *worker = taker->worker;
+    struct own_queues *own = taker->own;
+    distance_before_look(&own->from_lanes);
+    struct table *roster = &taker->sched->contexts.rosters[EXTERNALS];
     unsigned lanes = table_extent(roster);
     for (unsigned left = lanes; left > 0; left--) {
         worker->next_lane = worker->next_lane + 1 < lanes ? worker->next_lane + 1 : 0;
         struct context *owner = table_get(roster, worker->next_lane);
-        if (front_take(&owner->front, task))
+        struct inbox *inbox = &owner->inboxes[taker->level];
+        if (front_take(&inbox->front, task))
             return FOUND_TASK;
-        if (lane_is_empty(&owner->lane))
+        if (lane_is_empty(&inbox->lane))
             continue;
         filch_rcu_enter();
-        unsigned count = lane_claim(&owner->lane, worker->batch.slot, most, diversion_lets_pass,
-                                    &owner->front.diversion);
+        unsigned count = lane_claim(&inbox->lane, own->batch.slot, most, diversion_lets_pass,
+                                    &inbox->front.diversion);
         filch_rcu_leave();
         /* A lane that was emptied under our eyes is in busy hands too. */
-        distance_saw(&worker->from_lanes, count == most ? DISTANCE_BACKLOG : count > 0 ? count : 2);
+        distance_saw(&own->from_lanes, count == most ? DISTANCE_BACKLOG : count > 0 ? count : 2);
         if (count > 0)
-            return deal(worker, count, task);
+            return deal(own, count, task);
     }
-    distance_saw(&worker->from_lanes, 0);
+    distance_saw(&own->from_lanes, 0);
     return FOUND_NOTHING;
 }
 
-static unsigned steal_from_deque(struct worker_queues *worker, struct deque *deque, unsigned most)
+static unsigned steal_from_deque(struct own_queues *own, struct deque *deque, unsigned most)
 {
     unsigned count = 0;
     struct task task;
-    if (deque == &worker->deque)
+    if (deque == &own->deque)
         bias_open(&deque->bias);
     filch_rcu_enter();
     for (int tries = 2; count < most && tries > 0;) { /* the first may only revoke its bias */
         enum take take = deque_steal(deque, &task, NULL, NULL);
         if (take == TAKE_GOT)
-            slot_write(&worker->batch.slot[count++], task);
+            slot_write(&own->batch.slot[count++], task);
         else
             tries = take == TAKE_LOST ? tries - 1 : 0;
     }
@@ -116,32 +127,35 @@ static unsigned steal_from_deque(struct worker_queues *worker, struct deque *deq
 }
 
 /* Its owner is most likely about to run a lone task, and taking it would only move the work. */
-static bool is_left_to_owner(struct worker_queues *worker, struct worker_queues *victim)
+static bool is_left_to_owner(const struct taker *taker, struct worker_queues *victim)
 {
-    int64_t name = LOAD(victim->deque.top, relaxed) << 16 | victim->sleeper.id;
-    if (worker->lone_task == name)
+    struct own_queues *own = taker->own, *theirs = &victim->at[taker->level];
+    int64_t name = LOAD(theirs->deque.top, relaxed) << 16 | victim->sleeper.id;
+    if (own->lone_task == name)
         return false;
-    if (!worker->lone_task || (uint16_t)worker->lone_task == victim->sleeper.id)
-        worker->lone_task = name;
+    if (!own->lone_task || (uint16_t)own->lone_task == victim->sleeper.id)
+        own->lone_task = name;
     return true;
 }
 
-static enum found steal_from(struct worker_queues *worker, struct worker_queues *victim,
-                             bool patient, struct task *task)
+static enum found steal_from(const struct taker *taker, struct worker_queues *victim, bool patient,
+                             struct task *task)
 {
+    struct worker_queues *worker = taker->worker;
+    struct own_queues *own = taker->own, *theirs = &victim->at[taker->level];
     if (victim == worker)
         return FOUND_NOTHING;
-    unsigned count = batch_steal(&victim->batch, worker->batch.slot, worker->pace);
-    int64_t size = count > 0 ? 0 : deque_size(&victim->deque);
-    if (size > 1 || (size == 1 && !(patient && is_left_to_owner(worker, victim)))) {
+    unsigned count = batch_steal(&theirs->batch, own->batch.slot, worker->pace);
+    int64_t size = count > 0 ? 0 : deque_size(&theirs->deque);
+    if (size > 1 || (size == 1 && !(patient && is_left_to_owner(taker, victim)))) {
         int64_t most = size > LONG_DEQUE ? min_of(size / 2, worker->pace) : 1;
-        count = steal_from_deque(worker, &victim->deque, (unsigned)most);
-    } else if (size <= 0 && (uint16_t)worker->lone_task == victim->sleeper.id) {
-        worker->lone_task = 0;
+        count = steal_from_deque(own, &theirs->deque, (unsigned)most);
+    } else if (size <= 0 && (uint16_t)own->lone_task == victim->sleeper.id) {
+        own->lone_task = 0;
     }
     if (count > 0)
         counter_add(&worker->context.counters, STEALS, count);
-    return deal(worker, count, task);
+    return deal(own, count, task);
 }
 
 static struct worker_queues *next_victim(struct table *roster, struct worker_queues *worker,
@@ -151,19 +165,21 @@ static struct worker_queues *next_victim(struct table *roster, struct worker_que
     return ((struct context *)table_get(roster, worker->next_victim))->worker;
 }
 
-enum found filch_sched_steal(struct sched *sched, struct worker_queues *worker, bool patient,
-                             struct task *task)
+enum found filch_sched_steal(struct sched *sched, struct worker_queues *worker, enum level level,
+                             bool patient, struct task *task)
 {
+    const struct taker *taker = &(struct taker){sched, worker, &worker->at[level], level};
     struct table *roster = &sched->contexts.rosters[WORKERS];
     unsigned count = sched->queues.steals ? table_extent(roster) : 0;
     enum found found = FOUND_NOTHING;
     for (unsigned left = count; left > 0 && !found; left--)
-        found = steal_from(worker, next_victim(roster, worker, count), patient, task);
+        found = steal_from(taker, next_victim(roster, worker, count), patient, task);
     return found;
 }
 
-static void adjust_pace(struct worker_queues *worker, int64_t now)
+int64_t filch_worker_tick(struct worker_queues *worker)
 {
+    int64_t now = filch_clock_now();
     int64_t took = now - worker->ticked_at;
     if (worker->ticked_at && took < PACE_TIME / 2 && worker->pace < BATCH_SLOTS)
         worker->pace *= 2;
@@ -172,67 +188,72 @@ static void adjust_pace(struct worker_queues *worker, int64_t now)
     worker->ticked_at = now;
     /* The tick's own task makes one more, and at most BATCH_SLOTS may start between two ticks. */
     worker->until_tick = (int)min_of(worker->pace, BATCH_SLOTS - 1);
-    worker->from_fifo.losses /= 2;
+    worker->own->from_fifo.losses /= 2;
+    return now;
 }
 
 /* Each tick serves one source, and they take turns to come first, so that none starves another. */
-static enum found tick(struct sched *sched, struct worker_queues *worker, struct task *task)
+static NOINLINE enum found take_at_tick(const struct taker *taker, struct task *task)
 {
-    int64_t now = filch_clock_now();
-    adjust_pace(worker, now);
-    if (!sched->queues.steals)
-        return FOUND_NOTHING;
-
+    struct worker_queues *worker = taker->worker;
+    struct own_queues *own = taker->own;
+    int64_t now = worker->ticked_at;
     enum found found = FOUND_NOTHING;
-    bool may_claim = batch_is_empty(&worker->batch);
-    bool fifo_first = ++worker->ticks % 2;
-    if (may_claim && worker->ticks % 3 == 0 && now - worker->aged_at >= AGEING_TIME / 2) {
-        struct table *roster = &sched->contexts.rosters[WORKERS];
-        worker->aged_at = now;
-        if (++worker->ageings % 2 && deque_size(&worker->deque) > 1)
-            found = deal(worker, steal_from_deque(worker, &worker->deque, 1), task);
+    bool may_claim = batch_is_empty(&own->batch);
+    bool fifo_first = ++own->ticks % 2;
+    if (may_claim && own->ticks % 3 == 0 && now - own->aged_at >= AGEING_TIME / 2) {
+        struct table *roster = &taker->sched->contexts.rosters[WORKERS];
+        own->aged_at = now;
+        if (++own->ageings % 2 && deque_size(&own->deque) > 1)
+            found = deal(own, steal_from_deque(own, &own->deque, 1), task);
         else
             found =
-                steal_from(worker, next_victim(roster, worker, table_extent(roster)), false, task);
+                steal_from(taker, next_victim(roster, worker, table_extent(roster)), false, task);
     }
-    if (!found && fifo_first && take_from_fifo(sched, worker, task))
+    if (!found && fifo_first && take_from_fifo(taker, task))
         found = FOUND_TASK;
     /* Half a pace, which leaves the other half to the deque. */
-    unsigned most = deque_size(&worker->deque) > 0 ? (worker->pace + 1) / 2 : worker->pace;
+    unsigned most = deque_size(&own->deque) > 0 ? (worker->pace + 1) / 2 : worker->pace;
     if (!found && may_claim)
-        found = claim_from_lanes(sched, worker, most, task);
-    if (!found && !fifo_first && take_from_fifo(sched, worker, task))
+        found = claim_from_lanes(taker, most, task);
+    if (!found && !fifo_first && take_from_fifo(taker, task))
         found = FOUND_TASK;
     return found;
 }
 
-enum found filch_sched_take(struct sched *sched, struct worker_queues *worker, struct task *task)
+enum found filch_sched_take_at(struct sched *sched, struct worker_queues *worker, enum level level,
+                               bool is_tick, struct task *task)
 {
-    enum found found = UNLIKELY(worker->until_tick < 0) ? tick(sched, worker, task) : FOUND_NOTHING;
+    struct own_queues *own = &worker->at[level];
+    const struct taker *taker = &(struct taker){sched, worker, own, level};
+    bool steals = sched->queues.steals;
+    enum found found = UNLIKELY(is_tick) && steals ? take_at_tick(taker, task) : FOUND_NOTHING;
     if (found)
         return found;
-    if (sched->queues.steals && worker_take_own(worker, task))
+    if ((steals && own_queues_take(own, task)) || take_from_fifo(taker, task))
         return FOUND_TASK;
-    if (take_from_fifo(sched, worker, task))
-        return FOUND_TASK;
-    return sched->queues.steals && batch_is_empty(&worker->batch)
-               ? claim_from_lanes(sched, worker, worker->pace, task)
-               : FOUND_NOTHING;
+    return steals && batch_is_empty(&own->batch) ? claim_from_lanes(taker, worker->pace, task)
+                                                 : FOUND_NOTHING;
 }
 
 bool filch_sched_has_work(struct sched *sched, struct context *context)
 {
     struct queue_set *queues = &sched->queues;
-    if (context->is_shared || queues_have_listed(queues, SPILLED) ||
-        !fifo_is_empty(&queues->fifo, &context->hazards) || front_is_in_use(&queues->front))
+    if (context->is_shared)
         return true;
+    unsigned levels = queues_levels(queues);
+    LEVELS_EACH(level, levels)
+        if (queues_have_listed(queues, SPILLED + level) ||
+            !fifo_is_empty(&queues->at[level].fifo, &context->hazards) ||
+            front_is_in_use(&queues->at[level].front))
+            return true;
     bool has_forks = LOAD(sched->has_forks, relaxed);
     if (!queues->steals && !has_forks)
         return false;
 
     CONTEXTS_EACH(other, &sched->contexts, EVERYONE) {
         struct forks *forks = has_forks ? LOAD(other->forks, acquire) : NULL; /* [context-forks] */
-        if (context_has_tasks(other) || (forks && !forks_are_empty(forks)))
+        if (context_has_tasks(other, levels) || (forks && !forks_are_empty(forks)))
             return true;
     }
     return false;

@@ -30,6 +30,7 @@ void filch_sim_step(void);
 #define EXCHANGE(object, value, order) STEP_CHANGE(exchange, object, value, order)
 #define FETCH_ADD(object, value, order) STEP_CHANGE(fetch_add, object, value, order)
 #define FETCH_SUB(object, value, order) STEP_CHANGE(fetch_sub, object, value, order)
+#define FETCH_AND(object, value, order) STEP_CHANGE(fetch_and, object, value, order)
 #define FETCH_OR(object, value, order) STEP_CHANGE(fetch_or, object, value, order)
 #define CAS(object, expected, value, success, failure)                                             \
     STEP_AROUND(atomic_compare_exchange_strong_explicit(                                           \

@@ -60,12 +60,23 @@ static void stay_on_this_cpu(void)
     CPU_FREE(set);
 }
 
-/* The test's frame is gone, so tasks that it has left must not run. */
+static void end_if_owned(filch_pool *pool, void *world)
+{
+    if (!pool->life_cycle.is_shared)
+        filch_sim_end(world, FILCH_EINVAL);
+}
+
+/* The test's frame is gone, so no step comes between it and the check of the pools that it left. */
 static void check_pools(void *world)
 {
-    ((struct world *)world)->policy.steps_left++; /* for the one that this takes */
-    if (filch_process_has_pools())
-        filch_sim_end(world, FILCH_EINVAL);
+    for (;;) {
+        filch_sim_join_detached(world);
+        filch_visit_pools(end_if_owned, world);
+        filch_pool *shared = ((struct world *)world)->is_over ? NULL : filch_shared_pool_if_any();
+        if (!shared)
+            return;
+        filch_shared_pool_destroy(shared);
+    }
 }
 
 static void *run_test(void *arg)
@@ -82,7 +93,10 @@ static void *run_test(void *arg)
 
 static void write_snapshot(filch_pool *pool, void *stream)
 {
-    lock_release(&pool->sched.contexts.lock); /* whoever has it will never run again */
+    /* Whoever has these will never run again. */
+    lock_release(&pool->sched.contexts.lock);
+    for (int i = 0; i < SHARDS; i++)
+        shard_unlock(&pool->held.shards[i]);
     filch_pool_write_snapshot(pool, stream);
 }
 

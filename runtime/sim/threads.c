@@ -146,13 +146,39 @@ bool filch_thread_try_join(pthread_t thread)
     return true;
 }
 
-/* No reader in a simulation can prolong a grace period, which is the one reason to detach. */
+/* False if that list has none. */
+static bool join_one_detached(struct link *list)
+{
+    LIST_EACH(link, list) {
+        struct sim_thread *thread = CONTAINER_OF(link, struct sim_thread, link);
+        if (thread->is_detached) {
+            thread->is_detached = false;
+            filch_thread_join(thread->id);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* It is joined all the same, so that it has gone when the simulation ends. */
 void filch_thread_detach(pthread_t thread)
 {
-    if (filch_sim_self)
-        filch_thread_join(thread);
-    else
+    if (!filch_sim_self) {
         filch_native_thread_detach(thread);
+        return;
+    }
+    struct sim_thread *living = find_living(thread);
+    if (living)
+        living->is_detached = true;
+    else
+        filch_thread_join(thread);
+    join_one_detached(&filch_sim_self->world->ended);
+}
+
+void filch_sim_join_detached(struct world *world)
+{
+    while (join_one_detached(&world->threads) || join_one_detached(&world->ended))
+        continue;
 }
 
 /* By the size that was asked for, since the C library may hand out a larger stack that it has kept.

@@ -42,6 +42,7 @@ struct sim_thread {
     void *arg;
     uintptr_t stack_floor;
     size_t stack_size;
+    bool is_detached;
     unsigned exit_rounds;
     _Atomic(uint32_t) has_ended;
 };
@@ -108,5 +109,7 @@ void filch_sim_end(struct world *world, filch_status verdict);
 /* It waits for the baton. NULL if it could not start. */
 struct sim_thread *filch_sim_spawn(struct world *world, const struct thread_factory *factory,
                                    void *(*start)(void *), void *arg);
+/* Waits for them, and so for every pool that has been released. */
+void filch_sim_join_detached(struct world *world);
 
 #endif

@@ -27,8 +27,15 @@ static struct helper help(struct waiter *waiter, enum action action, enum help *
 {
     struct helper helper = {.action = action,
                             .interruptible = waiter->awaited->interruptible,
+                            .avoids_races = action == RUN && waiter->first == RUN,
                             .sleeps_on = waiter->group};
     *result = waiter->awaited->help(waiter->awaited->arg, &helper);
+    if (UNLIKELY(helper.has_met_race)) {
+        waiter->first = PROMOTE;
+        waiter->last = RUN;
+        waiter->has_found = false;
+        helper.full_group = NULL;
+    }
     return helper;
 }
 

@@ -17,6 +17,9 @@ struct after {
     ATOMIC(unsigned) unmet; /* one more while its submitter is still at work */
     unsigned count, released;
     ATOMIC(uint32_t) last_walk; /* relaxed: a mark that is overwritten only costs a second visit */
+    uint8_t when;
+    ATOMIC(bool) has_first; /* relaxed: it picks the one that counts in a race */
+    int64_t since;
     struct edge *edges;
     struct edge inline_edges[INLINE_EDGES];
 };
@@ -43,15 +46,26 @@ static void count_met(struct after *after, unsigned count, struct ending *ending
         ending_add_step(ending, &task->future.deferred, &ops);
 }
 
-/* A dependent that is cancelled takes each prerequisite's lock before it ends, so it is there. */
+/* For a prerequisite that is over, unless that cancels it. */
+static bool counts(struct after *after)
+{
+    return after->when != FILCH_AFTER_ANY || !EXCHANGE(after->has_first, true, relaxed);
+}
+
+static unsigned needed(const struct after *after)
+{
+    return after->when == FILCH_AFTER_ANY ? 1 : after->count;
+}
+
+/* A dependent that may still be listening takes each prerequisite's lock before it ends. */
 static void prerequisite_settled(struct observer *observer, bool has_succeeded,
                                  struct ending *ending)
 {
     struct after *after = CONTAINER_OF(observer, struct after, observer);
-    if (has_succeeded)
-        count_met(after, 1, ending);
-    else
+    if (!has_succeeded && after->when == FILCH_AFTER_SUCCESS)
         filch_task_cancel(after->task, 0, ending);
+    else if (counts(after))
+        count_met(after, 1, ending);
 }
 
 void filch_dependency_wait(struct future_task *task, struct context *context, struct ending *ending)
@@ -62,13 +76,14 @@ void filch_dependency_wait(struct future_task *task, struct context *context, st
         if (filch_future_listen(edge->prerequisite, &edge->listener))
             continue;
         edge->listener.observer = NULL;
-        if (state_succeeded(state_load(&edge->prerequisite->state)))
-            met++;
+        if (after->when != FILCH_AFTER_SUCCESS ||
+            state_succeeded(state_load(&edge->prerequisite->state)))
+            met += counts(after);
         else
             state_cancel(&task->future.state, 0);
     }
-    if (met == after->count) {
-        STORE(after->unmet, 0, relaxed); /* nobody else has an edge */
+    if (met == needed(after)) {
+        STORE(after->unmet, 0, relaxed); /* no other edge counts */
         filch_task_pass_on(task, context, ending);
     } else if (filch_task_hold(task, context, PHASE_MOVING, UNTIMED, STATE_PIN, ending)) {
         count_met(after, met + 1, ending);
@@ -82,7 +97,29 @@ bool filch_dependency_is_unmet(struct future_task *task)
     return after && LOAD(after->unmet, relaxed) > 0;
 }
 
+bool filch_dependency_describe(struct future_task *task, struct held_info *info)
+{
+    struct after *after = task_part(task, PART_AFTER);
+    if (!after || !(info->unmet = LOAD(after->unmet, relaxed)))
+        return false;
+    info->kind = HELD_DEPENDENT;
+    info->since = after->since;
+    return true;
+}
+
+filch_future *filch_current_after(size_t index)
+{
+    filch_future *future = filch_current_future();
+    struct after *after = future ? task_part(task_of(future), PART_AFTER) : NULL;
+    return after && index < after->count ? after->edges[index].prerequisite : NULL;
+}
+
 /* ---- For waiters ---- */
+
+bool filch_dependency_is_race(struct future_task *task)
+{
+    return ((struct after *)task_part(task, PART_AFTER))->when == FILCH_AFTER_ANY;
+}
 
 bool filch_dependency_mark(struct future_task *task, uint32_t walk)
 {
@@ -96,7 +133,8 @@ bool filch_dependency_mark(struct future_task *task, uint32_t walk)
 struct future_task *filch_dependency_next(struct future_task *task, unsigned *edge)
 {
     struct after *after = task_part(task, PART_AFTER);
-    if (*edge == after->count || !filch_future_visit(&task->future))
+    if (*edge == after->count || LOAD(after->has_first, relaxed) ||
+        !filch_future_visit(&task->future))
         return NULL;
     filch_future *next = NULL;
     while (!next && *edge < after->count)
@@ -121,7 +159,11 @@ static filch_status prepare(void *part, struct future_task *task,
     after->task = task;
     after->count = (unsigned)count;
     after->released = 0;
-    STORE(after->unmet, (unsigned)count + 1, relaxed); /* listening publishes these */
+    filch_after when = submission->task->after_when;
+    after->when = (uint8_t)(when == FILCH_AFTER_ANY && count == 1 ? FILCH_AFTER_ALL : when);
+    after->since = filch_clock_coarse();
+    STORE(after->unmet, needed(after) + 1, relaxed); /* listening publishes these */
+    STORE(after->has_first, false, relaxed);
     STORE(after->last_walk, 0, relaxed);
     for (size_t i = 0; i < count; i++) {
         filch_future *prerequisite = filch_future_retain(submission->task->after[i]);
@@ -143,7 +185,8 @@ static void end(void *part, struct future_task *task, uint64_t word, struct endi
 {
     (void)task, (void)ending;
     struct after *after = part;
-    for (unsigned i = 0; !(word & STATE_STARTED) && i < after->count; i++)
+    bool may_listen = !(word & STATE_STARTED) || after->when == FILCH_AFTER_ANY;
+    for (unsigned i = 0; may_listen && i < after->count; i++)
         if (after->edges[i].listener.observer)
             filch_future_unlisten(after->edges[i].prerequisite, &after->edges[i].listener);
 }

@@ -1,6 +1,6 @@
 /*
  * Tasks that wait for other futures. A dependent listens to each prerequisite through an edge. The
- * first that fails cancels it, and the last that succeeds passes it on.
+ * last that it needs passes it on; and if it needs successes, the first that fails cancels it.
  */
 #ifndef FILCH_TASKS_DEPENDENCY_H
 #define FILCH_TASKS_DEPENDENCY_H
@@ -18,9 +18,15 @@ void filch_dependency_wait(struct future_task *task, struct context *context,
 /* A hint. False for a task with no prerequisites. */
 bool filch_dependency_is_unmet(struct future_task *task);
 
+/* For a held task. False unless it waits for prerequisites. */
+bool filch_dependency_describe(struct future_task *task, struct held_info *info);
+
+/* For a dependent: whether one of several prerequisites is enough. */
+bool filch_dependency_is_race(struct future_task *task);
 /* For a waiter's walk. True if that walk has not been here before. */
 bool filch_dependency_mark(struct future_task *task, uint32_t walk);
-/* The first unfinished prerequisite from *edge on, with a pin; *edge goes past it. Or NULL. */
+/* The first prerequisite that it waits for from *edge on, with a pin, or NULL. *edge goes past it.
+ */
 struct future_task *filch_dependency_next(struct future_task *task, unsigned *edge);
 
 #endif

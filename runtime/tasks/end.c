@@ -105,7 +105,7 @@ static void end_unstarted(struct deferred *step, struct ending *ending)
             filch_task_unlist(task, pool);
         if (word & STATE_PERMIT)
             queues_return_permit(&pool->sched.queues);
-        count_dropped(context, word & STATE_STARTED);
+        count_dropped(context, task->level, word & STATE_STARTED);
         if (word & STATE_SLOTTED)
             filch_pool_note_stale(pool, context, 1);
     }

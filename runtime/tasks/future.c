@@ -31,7 +31,8 @@ filch_status filch_future_outcome(filch_future *future, uint64_t word, filch_out
         *outcome = (filch_outcome){.status = status,
                                    .error = future->error,
                                    .value = future->value,
-                                   .timed_out = word & STATE_TIMED_OUT};
+                                   .timed_out = word & STATE_TIMED_OUT,
+                                   .started = word & STATE_STARTED};
     return status;
 }
 

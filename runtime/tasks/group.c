@@ -5,13 +5,11 @@
 #include "pool/drop.h"
 #include "pool/liveness.h"
 #include "pool/signal.h"
-
+#include "tasks/mailbox.h"
 #include "tasks/schedule.h"
-#include <limits.h>
 
-#define NO_CAP UINT_MAX
-
-_Static_assert(sizeof(filch_group) <= 216, "with malloc's header, a group takes 224 bytes");
+_Static_assert(sizeof(filch_group) + sizeof(struct tier) <= 248,
+               "with malloc's header, a serial group takes 256 bytes");
 
 filch_status filch_group_create(filch_pool *pool, unsigned max_running, filch_group **group_out)
 {
@@ -21,7 +19,8 @@ filch_status filch_group_create(filch_pool *pool, unsigned max_running, filch_gr
     filch_status status = pool_check(pool);
     if (status)
         return status;
-    filch_group *group = memory_zeroed(sizeof *group);
+    filch_group *group =
+        memory_zeroed(sizeof *group + (max_running == 1 ? 1 : LEVELS) * sizeof(struct tier));
     if (!group)
         return FILCH_ENOMEM;
 
@@ -64,6 +63,12 @@ void filch_group_set_fail_fast(filch_group *group, bool on)
     lock_acquire(&group->joining);
     group->fails_fast = on;
     lock_release(&group->joining);
+}
+
+void filch_group_set_priority(filch_group *group, filch_priority priority)
+{
+    if (!group_check(group) && (unsigned)priority <= FILCH_PRIORITY_HIGH)
+        STORE(group->priority, (uint8_t)priority, relaxed);
 }
 
 /* ---- Its end ---- */
@@ -133,6 +138,7 @@ static void become_empty(filch_group *group, struct ending *ending)
     if (group->pins > 0)
         group->pins -= filch_queues_unlist(&group->pool->sched.queues, &group->token);
     group->has_dependents = group->tells_slice = false;
+    group->levels = 0;
     if (!group->is_released || group->has_ended)
         return;
     group->has_ended = true;
@@ -152,7 +158,7 @@ void filch_group_unlock(filch_group *group, struct ending *ending)
     if (ending && !group->has_ended)
         become_empty(group, ending);
     bool wakes = group->tells_empty;
-    bool frees = group->has_ended && !group->tokens && !group->slices && !group->pins;
+    bool frees = group->has_ended && !group_tokens(group) && !group->slices && !group->pins;
     group->tells_empty = false;
     annotate_release(group);
     lock_release(&group->joining);
@@ -187,58 +193,65 @@ static void members_dropped(filch_group *group, size_t count, struct ending *end
     filch_group_unlock(group, ending);
 }
 
-void filch_group_drop_plain(filch_group *group, struct task task, struct ending *ending)
+void filch_group_drop_plain(filch_group *group, struct task task, enum level level,
+                            struct ending *ending)
 {
     group_offer_room(group);
     queues_return_permit(&group->pool->sched.queues);
-    filch_drop_plain(group->pool, task, ending, group, members_dropped);
+    filch_drop_plain(group->pool, task, level, ending, group, members_dropped);
 }
 
-/*
- * Under both locks, which it releases. The members keep the group until the last is dropped. The
- * tokens of `dequeued` others are stale as well.
- */
-static void drop_plain_members(filch_group *group, size_t dequeued, struct ending *ending)
+/* Members keep the group until the last is dropped. With no notices, all but that go at once. */
+static void drop_from_queue(filch_group *group, struct queue_head *queue, size_t count,
+                            size_t unnoticed, enum level level, struct ending *ending)
+{
+    for (size_t i = 0; i < count; i++, queue_skip(queue)) {
+        struct task *task = queue_peek(queue);
+        if (i < unnoticed)
+            queues_return_permit(&group->pool->sched.queues);
+        else
+            filch_group_drop_plain(group, *task, level, ending);
+    }
+    queue_free(queue);
+}
+
+/* Under both locks, which it releases. The other members are left unless futures_too. */
+static void drop_plain_members(filch_group *group, bool futures_too, struct ending *ending)
 {
     filch_pool *pool = group->pool;
+    struct ring nodes = {0};
+    size_t node_count = filch_mailbox_clear(group, &nodes, futures_too ? ending : NULL);
     size_t count = queue_length(&group->head, &group->tail);
+    enum level level = group->queue_level;
     struct queue_head queue = queue_detach(&group->head, &group->tail);
     lock_release(&group->taking);
-    if (count > 0 && !group->is_cancelled)
+
+    if ((count > 0 || nodes.first) && !group->is_cancelled)
         filch_group_note_failure(group, (filch_outcome){.status = FILCH_ECANCELED}, ending);
-    size_t stale = pool_state(pool) < STOP ? min_of(count + dequeued, group->tokens) : 0;
-    /* With no notices to give, all but the last go at once. */
+    size_t stale = pool_state(pool) < STOP ? min_of(count + node_count, group_tokens(group)) : 0;
     size_t unnoticed = pool->config.hooks.dropped || count == 0 ? 0 : count - 1;
     group_add_members(group, -unnoticed);
     filch_group_unlock(group, NULL);
     if (stale > 0)
         filch_pool_note_stale(pool, pool_any_context(pool), stale);
     if (unnoticed > 0)
-        count_dropped_and_closed(pool_any_context(pool), unnoticed);
-    for (size_t i = 0; i < count; i++, queue_skip(&queue)) {
-        struct task *task = queue_peek(&queue);
-        if (i < unnoticed)
-            queues_return_permit(&pool->sched.queues);
-        else
-            filch_group_drop_plain(group, *task, ending);
+        count_dropped_and_closed(pool_any_context(pool), level, unnoticed);
+    drop_from_queue(group, &queue, count, unnoticed, level, ending);
+    while (nodes.first) {
+        struct member *member = CONTAINER_OF(nodes.first, struct member, in_ready);
+        ring_remove(&nodes, nodes.first);
+        level = member->level;
+        filch_group_drop_plain(group, plain_node_free(member), level, ending);
     }
-    queue_free(&queue);
 }
 
 void filch_group_drop_queued(filch_group *group, struct ending *ending)
 {
-    size_t dequeued = 0;
     lock_acquire(&group->taking);
-    for (; group->ready.first; dequeued++) {
-        struct member *member = CONTAINER_OF(group->ready.first, struct member, in_ready);
-        filch_group_dequeue(member);
-        filch_task_cancel(member->task, 0, ending);
-    }
-    drop_plain_members(group, dequeued, ending);
+    drop_plain_members(group, true, ending);
 }
 
-/* Under `joining`, which it releases. The caller keeps the group. It spares that scope's task. */
-static void cancel(filch_group *group, struct scope *spared, struct ending *ending)
+void filch_group_cancel_locked(filch_group *group, struct scope *spared, struct ending *ending)
 {
     group->is_cancelled = true;
     lock_acquire(&group->taking);
@@ -256,7 +269,7 @@ static void cancel(filch_group *group, struct scope *spared, struct ending *endi
     }
     filch_wake_interrupted(&group->cancels, ending);
     filch_wake_all(&group->max_waiting); /* a producer that waits for room is now refused */
-    drop_plain_members(group, 0, ending);
+    drop_plain_members(group, false, ending);
 }
 
 void filch_group_note_failure(filch_group *group, filch_outcome outcome, struct ending *ending)
@@ -267,11 +280,12 @@ void filch_group_note_failure(filch_group *group, filch_outcome outcome, struct 
         group->first.error = outcome.error;
         group->first.value = outcome.value;
         group->first.timed_out = outcome.timed_out;
+        group->first.started = outcome.started;
     }
     /* Running out of time is failing too, but being cancelled by hand is not. */
     if (group->fails_fast && !group->is_cancelled &&
         (outcome.status == FILCH_EFAILED || outcome.timed_out)) {
-        cancel(group, NULL, ending);
+        filch_group_cancel_locked(group, NULL, ending);
         lock_acquire(&group->joining);
     }
 }
@@ -282,7 +296,7 @@ void filch_group_cancel(filch_group *group)
         return;
     struct ending ending = {0};
     lock_acquire(&group->joining);
-    cancel(group, current_scope(), &ending);
+    filch_group_cancel_locked(group, current_scope(), &ending);
     ending_finish(&ending);
 }
 

@@ -11,6 +11,7 @@
  *
  *   group.c   its life, and cancelling      member.c       joining, and a member's part
  *   slice.c   tokens and slices             group_wait.c   waiting for it
+ *   mailbox.c which member is next           tie.c          filch_group_bind
  */
 #ifndef FILCH_TASKS_GROUP_H
 #define FILCH_TASKS_GROUP_H
@@ -18,16 +19,28 @@
 #include "tasks/help.h"
 #include "tasks/member_queue.h"
 
+#include <limits.h>
+
+#define NO_CAP UINT_MAX
+
+/* The waiting members of one level that are nodes; see mailbox.h. Under `taking`. */
+struct tier {
+    struct ring ready, own;
+    ATOMIC(unsigned) count; /* relaxed: it rises only under both locks */
+    uint32_t aged_at : 31, aged_own : 1;
+};
+
 /* Too small to align to cache lines, so a line's worth of cold fields keeps the two sides apart. */
 struct filch_group {
     /* What a slice touches for each member. Under `taking`. */
-    struct queue_head head;   /* the plain members */
-    struct ring ready;        /* those with futures; each knows its place among the plain ones */
-    ATOMIC(uint64_t) cancels; /* under both locks; also the key for an interruption */
-    ATOMIC(unsigned) ready_count;   /* relaxed: it rises only under both locks */
+    struct queue_head head;         /* most plain members */
+    ATOMIC(uint64_t) cancels;       /* under both locks; also the key for an interruption */
+    ATOMIC(unsigned) ready_count;   /* the nodes; relaxed, as it rises only under both locks */
+    ATOMIC(unsigned) ready_plain;   /* likewise */
     ATOMIC(unsigned) ready_awaited; /* likewise; those that a stand-in is to run */
     struct lock taking;
     ATOMIC(bool) is_bounded; /* max_waiting is set; relaxed, like that */
+    uint8_t queue_level;     /* changed under both locks */
     uint8_t shard;
 
     /* Cold. Under `joining`. */
@@ -40,7 +53,7 @@ struct filch_group {
             void *value;
             int error;
             uint8_t status; /* FILCH_OK if there is none */
-            bool timed_out;
+            bool timed_out, started;
         } first;
         struct deferred deferred; /* once it has ended */
     };
@@ -57,23 +70,28 @@ struct filch_group {
     bool tells_empty : 1, tells_work : 1, tells_dependents : 1, tells_slice : 1, tells_all : 1;
     uint16_t slices, stand_ins; /* running; and waiters that leave the members to others */
     struct lock joining;
-    unsigned tokens;
-    unsigned pins; /* its token's place on a list, and its own end */
+    uint8_t levels;           /* of its members since it was last empty */
+    ATOMIC(uint8_t) priority; /* a setting that publishes nothing */
+    unsigned tokens[LEVELS];
+    unsigned pins; /* its token's place on a list, its ties, and its own end */
     unsigned waiting_futures;
+    uint32_t ties;          /* how many it has had */
     ATOMIC(size_t) members; /* also read by spinning waiters, who then take the lock */
     struct ring futures;    /* the members that have one */
     struct queue_tail tail;
+    struct tier tiers[]; /* one for a serial group, or else one for each level */
 };
 
 /* A task's part as a member. Under `joining`, unless it says otherwise. */
 struct member {
     filch_group *group;
-    struct future_task *task;
+    struct future_task *task; /* NULL in a plain node */
     uint64_t cancels_at_join;
     struct link in_group;
-    struct link in_ready; /* these three under `taking` */
+    struct link in_ready; /* these four under `taking` */
     size_t position;
-    bool is_awaited;
+    bool is_awaited, is_own;
+    uint8_t level;
     bool is_waiting; /* it has not started yet */
     bool is_promoted;
 };
@@ -96,6 +114,18 @@ static inline size_t group_queued(filch_group *group)
     return queue_length(&group->head, &group->tail) + LOAD(group->ready_count, relaxed);
 }
 
+static inline size_t group_tokens(const filch_group *group)
+{
+    return (size_t)group->tokens[LEVEL_NORMAL] + group->tokens[LEVEL_LOW] +
+           group->tokens[LEVEL_HIGH];
+}
+
+/* For a member that the caller submits. */
+static inline enum level group_level(filch_group *group, filch_priority priority)
+{
+    return level_of(priority, level_of(LOAD(group->priority, relaxed), filch_here.level));
+}
+
 static inline void group_add_members(filch_group *group, size_t change)
 {
     ASSERT(lock_is_held(&group->joining));
@@ -108,7 +138,7 @@ static inline void group_offer_room(filch_group *group)
         filch_wake_all(&group->max_waiting);
 }
 
-/* ---- group.c. The first three are under `joining`, and the first and third release it. ---- */
+/* ---- group.c. The first four are under `joining`; all but the second release it. ---- */
 
 /* Then does what its state calls for, and it may be gone. ending is NULL if no member has left. */
 void filch_group_unlock(filch_group *group, struct ending *ending);
@@ -117,8 +147,11 @@ void filch_group_note_failure(filch_group *group, filch_outcome outcome, struct 
 /* Drops the members that are queued in it. */
 void filch_group_drop_queued(filch_group *group, struct ending *ending);
 
+/* Cancels it, and spares that scope's task. The caller keeps the group. */
+void filch_group_cancel_locked(filch_group *group, struct scope *spared, struct ending *ending);
 /* With no lock, for a plain member that has been taken out of it. */
-void filch_group_drop_plain(filch_group *group, struct task task, struct ending *ending);
+void filch_group_drop_plain(filch_group *group, struct task task, enum level level,
+                            struct ending *ending);
 
 /* ---- member.c ---- */
 
@@ -127,8 +160,6 @@ filch_status filch_group_admit(struct future_task *task, struct context *context
                                bool needs_worker, int64_t deadline);
 /* For filch_task_ready(). False if it has been cancelled. */
 bool filch_group_enqueue(struct future_task *task, struct context *context, enum placing placing);
-/* Under `taking`. */
-void filch_group_dequeue(struct member *member);
 /* For a visitor of a member that has been QUEUED. As filch_task_promote(). */
 bool filch_group_promote_member(struct future_task *task);
 

@@ -26,7 +26,8 @@ static bool is_empty(void *arg, bool sleepy)
         wait->first = (filch_outcome){.status = group->first.status,
                                       .error = group->first.error,
                                       .value = group->first.value,
-                                      .timed_out = group->first.timed_out};
+                                      .timed_out = group->first.timed_out,
+                                      .started = group->first.started};
         if (!group->is_cancelled)
             group->first.status = FILCH_OK;
     } else if (group->is_cancelled) {

@@ -110,6 +110,7 @@ struct walk {
     struct step {
         struct future_task *task; /* with a pin */
         unsigned next_edge;
+        bool is_in_race; /* what lies below it is not all needed */
     } * steps;
     size_t depth, room;
     struct future_task *leaf; /* with a pin, while it is being helped */
@@ -122,11 +123,20 @@ static bool has_prerequisites(struct future_task *task, uint64_t word)
            task_has(task, PART_AFTER);
 }
 
+static bool is_in_race(const struct walk *walk)
+{
+    return walk->depth > 0 && walk->steps[walk->depth - 1].is_in_race;
+}
+
 /* False if the walk need not, or cannot, go below it. */
 static bool descend(struct walk *walk, struct future_task *task, struct helper *helper)
 {
     uint64_t word = task_word(task);
-    if (!has_prerequisites(task, word) || (helper->action == PROMOTE && word & STATE_WANTED) ||
+    if (!has_prerequisites(task, word) || (helper->action == PROMOTE && word & STATE_WANTED))
+        return false;
+    bool is_race = filch_dependency_is_race(task);
+    helper->has_met_race |= is_race && helper->avoids_races;
+    if ((is_race && helper->avoids_races) ||
         (!filch_dependency_mark(task, helper->walk) && walk->depth > 0))
         return false;
     if (walk->depth == walk->room) {
@@ -138,7 +148,8 @@ static bool descend(struct walk *walk, struct future_task *task, struct helper *
         walk->steps = steps;
         walk->room = room;
     }
-    walk->steps[walk->depth++] = (struct step){task, 0};
+    walk->steps[walk->depth] = (struct step){task, 0, is_race || is_in_race(walk)};
+    walk->depth++;
     helper->visited++;
     return true;
 }
@@ -173,7 +184,8 @@ static NOINLINE enum help help_prerequisites(struct future_task *root, struct he
         if (!next || !descend(&walk, next, helper)) {
             /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): with no next there is a step */
             walk.leaf = next ? next : walk.steps[--walk.depth].task;
-            help = help_max(help, help_directly(walk.leaf, helper));
+            enum help own = help_directly(walk.leaf, helper);
+            help = own == WOULD_DEADLOCK && is_in_race(&walk) ? help : help_max(help, own);
             future_unpin(&walk.leaf->future);
             walk.leaf = NULL;
         }
@@ -205,7 +217,7 @@ void filch_pinned_add(struct pinned *pinned, struct future_task *task)
         return;
     }
     future_pin(&task->future);
-    task_array_push(&pinned->tasks, job_task(&task->timer.job, false));
+    task_array_push(&pinned->tasks, job_task(&task->timer.job, 0));
 }
 
 static void unpin_all(void *arg)

@@ -10,13 +10,6 @@
 
 #define NO_WINNER SIZE_MAX
 
-/* Of the thread that has interrupted the waiter. */
-enum progress {
-    CALM,
-    INTERRUPTING,
-    INTERRUPTED
-};
-
 /* Until it is over, each task's outcome holds its future, or NULL if it was never submitted. */
 struct invocation {
     filch_pool *pool;
@@ -41,9 +34,7 @@ struct invocation {
     OWN_LINE ATOMIC(size_t) unsettled; /* until it has a winner */
     ATOMIC(bool) is_won;               /* and the winner has stopped the others */
 
-    struct interrupt_watch interruption;
-    struct deferred stopping;
-    ATOMIC(enum progress) progress;
+    struct interrupt_relay interruption;
 };
 
 static filch_future *future_at(const struct invocation *invocation, size_t index)
@@ -74,24 +65,9 @@ static void stop(struct invocation *invocation, struct ending *ending)
     lock_release(&invocation->lock);
 }
 
-static void stop_as_interrupted(struct deferred *step, struct ending *ending)
+static void stop_as_interrupted(struct interrupt_relay *relay, struct ending *ending)
 {
-    struct invocation *invocation = CONTAINER_OF(step, struct invocation, stopping);
-    annotate_acquire(invocation);
-    stop(invocation, ending);
-    annotate_release(invocation);
-    STORE(invocation->progress, INTERRUPTED, release); /* [stopped-invocation] our last access */
-}
-
-static void check_interruption(void *arg, struct ending *ending)
-{
-    static const struct deferred_ops ops = {.run = stop_as_interrupted};
-    struct invocation *invocation = arg;
-    enum progress calm = CALM;
-    /* Relaxed: it only picks one of the threads that interrupt. */
-    if (filch_interrupt_has_come(&invocation->interruption) &&
-        CAS(invocation->progress, &calm, INTERRUPTING, relaxed, relaxed))
-        ending_add_step(ending, &invocation->stopping, &ops);
+    stop(CONTAINER_OF(relay, struct invocation, interruption), ending);
 }
 
 /* ---- The part ---- */
@@ -275,23 +251,11 @@ static void submit_and_await(void *arg)
 
 /* ---- The end ---- */
 
-static void stop_watching(struct invocation *invocation)
-{
-    if (!invocation->interruption.scope)
-        return;
-    filch_interrupt_unwatch(&invocation->interruption);
-    invocation->interruption.scope = NULL;
-    /* [stopped-invocation] */
-    for (unsigned round = 0; LOAD(invocation->progress, acquire) == INTERRUPTING;)
-        filch_backoff(&round);
-    annotate_acquire(invocation);
-}
-
 /* Cancels what is not over, waits for it, and lets go of everything. It may be called again. */
 static void finish(void *arg)
 {
     struct invocation *invocation = arg;
-    stop_watching(invocation);
+    filch_relay_stop(&invocation->interruption);
     bool all_are_stopped = LOAD(invocation->is_won, relaxed) && !invocation->has_latecomer;
     if (invocation->awaited < invocation->entered && !all_are_stopped) {
         struct ending ending = {0};
@@ -335,17 +299,15 @@ static filch_status invoke(struct invocation *invocation)
     /* The stopping of the tasks' own pool reaches them by itself. */
     if (scope && (scope->future || scope->cancels || scope->pool != invocation->pool)) {
         invocation->is_shared = true;
-        annotate_release(invocation);
-        filch_interrupt_watch(&invocation->interruption,
-                              (struct lot_entry){.alert = check_interruption, .arg = invocation},
-                              invocation->pool);
+        invocation->interruption.pass_on = stop_as_interrupted;
+        filch_relay_start(&invocation->interruption, filch_here.pool, invocation->pool);
         if (filch_interrupted() && pool_state(invocation->pool) == RUNNING)
             STORE(invocation->is_stopped, true, relaxed);
     }
     bool was_stopped = is_stopped(invocation);
     filch_guard(run, finish, invocation);
 
-    was_stopped |= LOAD(invocation->progress, relaxed) != CALM;
+    was_stopped |= filch_relay_stop(&invocation->interruption);
     for (size_t i = 0; was_stopped && !invocation->status && i < invocation->count; i++)
         if (invocation->outcomes[i].status == FILCH_ECANCELED)
             return FILCH_EINTR;

@@ -41,14 +41,23 @@ struct outer_forks {
     filch_pool *pool;
     struct forks *forks;
     struct fork_origin *origin;
+    struct context *context;
+    enum level level;
     uint32_t depth; /* of the join's own */
 };
+
+static void set_fork_level(struct context *context, enum level level)
+{
+    if (UNLIKELY(LOAD(context->fork_level, relaxed) != level))
+        STORE(context->fork_level, level, relaxed);
+}
 
 static void restore_forks(const struct outer_forks *outer)
 {
     filch_here.fork_pool = outer->pool;
     filch_here.forks = outer->forks;
     filch_here.fork_origin = outer->origin;
+    set_fork_level(outer->context, outer->level);
 }
 
 static void abandon_join(void *arg)
@@ -72,18 +81,25 @@ static NOINLINE void join_slowly(filch_pool *pool, filch_run_fn *a, void *a_arg,
         return;
     }
 
-    struct outer_forks outer = {filch_here.fork_pool, filch_here.forks, filch_here.fork_origin,
+    struct outer_forks outer = {filch_here.fork_pool,
+                                filch_here.forks,
+                                filch_here.fork_origin,
+                                context,
+                                LOAD(context->fork_level, relaxed),
                                 forks_depth(forks)};
-    struct fork_origin origin = {filch_here.frame, fp_mode_get()};
+    struct fork_origin origin = {filch_here.frame, fp_mode_get(), filch_here.level};
     struct undo undo;
     undo_push(&undo, abandon_join, &outer);
     filch_here.fork_pool = annotating() ? NULL : pool;
     filch_here.forks = forks;
     filch_here.fork_origin = &origin;
+    set_fork_level(context, origin.level);
+    queues_note_work(&pool->sched.queues, origin.level);
     annotate_release(&forks->fork[outer.depth]);
     fork_and_join(pool, forks, outer.depth, (struct task){a, a_arg}, (struct task){b, b_arg});
     undo_pop(&undo);
     restore_forks(&outer);
+    here_note_ties();
 }
 
 void filch_join(filch_pool *pool, filch_run_fn *a, void *a_arg, filch_run_fn *b, void *b_arg)

@@ -2,7 +2,7 @@
 #include "pool/enqueue.h"
 #include "pool/reject.h"
 #include "pool/wait.h"
-#include "tasks/group.h"
+#include "tasks/mailbox.h"
 
 /* A backlog this long gets large chunks. */
 enum {
@@ -15,12 +15,13 @@ struct applicant {
     filch_group *group;
     struct context *context;
     struct task plain;
+    enum level level;
     struct member *member; /* or NULL for a plain one */
     bool takes_permit;
     bool needs_worker;
 };
 
-/* Under `joining`, as are the next three. */
+/* Under `joining`, as are the next five. */
 static ALWAYS_INLINE bool make_room(filch_group *group)
 {
     if (LIKELY(queue_has_room(&group->tail)))
@@ -33,15 +34,37 @@ static ALWAYS_INLINE bool make_room(filch_group *group)
     return chunk != NULL;
 }
 
-static ALWAYS_INLINE filch_status check(filch_group *group)
+/* Whether a plain member can lie in the queue. */
+static ALWAYS_INLINE bool fits_queue(filch_group *group, enum level level)
+{
+    if (UNLIKELY(group_stacks_own(group)))
+        return false;
+    if (UNLIKELY(group->queue_level != level) && queue_length(&group->head, &group->tail) == 0) {
+        lock_acquire(&group->taking);
+        group->queue_level = (uint8_t)level;
+        lock_release(&group->taking);
+    }
+    return group->queue_level == level;
+}
+
+/* False without memory. *node is left NULL if it goes in the queue. */
+static ALWAYS_INLINE bool find_place(filch_group *group, enum level level, struct plain_node **node)
+{
+    if (LIKELY(fits_queue(group, level)))
+        return make_room(group);
+    return (*node = slab_take_cached(0)) || (*node = filch_slab_take_for(group->pool, 0));
+}
+
+static ALWAYS_INLINE filch_status check(filch_group *group, const struct member *member)
 {
     if (UNLIKELY(group->is_cancelled))
         return FILCH_ECANCELED;
     size_t most = LOAD(group->max_waiting, relaxed); /* a change comes with a wake */
-    return UNLIKELY(most) &&
-                   queue_length(&group->head, &group->tail) + group->waiting_futures >= most
-               ? FILCH_EFULL
-               : FILCH_OK;
+    if (LIKELY(!most) || (member && task_is_promise(member->task)))
+        return FILCH_OK;
+    size_t waiting = queue_length(&group->head, &group->tail) + group->waiting_futures +
+                     LOAD(group->ready_plain, relaxed);
+    return waiting >= most ? FILCH_EFULL : FILCH_OK;
 }
 
 /* These two return the news. */
@@ -49,9 +72,9 @@ static unsigned add_future(filch_group *group, struct member *member, bool has_p
 {
     if (has_permit)
         state_flag(&member->task->future.state, STATE_PERMIT);
-    member->is_waiting = true;
+    member->is_waiting = !task_is_promise(member->task);
     member->cancels_at_join = LOAD(group->cancels, relaxed);
-    group->waiting_futures++;
+    group->waiting_futures += member->is_waiting;
     ring_append(&group->futures, &member->in_group);
     if (!task_has(member->task, PART_AFTER))
         return 0;
@@ -61,14 +84,28 @@ static unsigned add_future(filch_group *group, struct member *member, bool has_p
     return tells ? FOR_WAITERS : 0;
 }
 
-static ALWAYS_INLINE unsigned add_plain(filch_group *group, struct context *context,
-                                        struct task task)
+static NOINLINE void add_node(filch_group *group, struct plain_node *node, struct task task,
+                              enum level level)
 {
-    count_accepted(context, 1);
-    queue_push(&group->tail, task);
-    return UNLIKELY(group->tokens < group_tokens_wanted(group) || group->tells_work ||
+    *node = (struct plain_node){{.group = group, .level = (uint8_t)level}, task};
+    lock_acquire(&group->taking);
+    filch_mailbox_add(&node->member, group_stacks_own(group));
+    lock_release(&group->taking);
+}
+
+static ALWAYS_INLINE unsigned add_plain(const struct applicant *applicant, struct plain_node *node)
+{
+    filch_group *group = applicant->group;
+    enum level level = applicant->level;
+    count_accepted(applicant->context, level, 1);
+    group->levels |= LEVEL_BIT(level);
+    if (UNLIKELY(node))
+        add_node(group, node, applicant->plain, level);
+    else
+        queue_push(&group->tail, applicant->plain);
+    return UNLIKELY(group->tokens[level] < group_tokens_wanted(group) || group->tells_work ||
                     group->stand_ins)
-               ? filch_group_offer(group, context, ANYWHERE)
+               ? filch_group_offer(group, applicant->context, ANYWHERE)
                : 0;
 }
 
@@ -78,19 +115,21 @@ static ALWAYS_INLINE filch_status try_join(struct applicant *applicant)
     filch_group *group = applicant->group;
     filch_pool *pool = group->pool;
     struct context *context = applicant->context;
+    struct plain_node *node = NULL;
     filch_status status = FILCH_OK;
 
     if (UNLIKELY(applicant->takes_permit)) {
         /* Looked at first, or a refusal would free the permit and so wake its own waiter. */
         lock_acquire(&group->joining);
-        status = pool_state(pool) == RUNNING ? check(group) : FILCH_ESHUTDOWN;
+        status = pool_state(pool) == RUNNING ? check(group, applicant->member) : FILCH_ESHUTDOWN;
         lock_release(&group->joining);
         if (status || !filch_pool_take_permit(pool, context))
             return status ? status : FILCH_EFULL;
     }
     if (LIKELY(!(status = pool_admit(pool, context, applicant->needs_worker)))) {
         lock_acquire(&group->joining);
-        if (LIKELY(!(status = check(group))) && !applicant->member && !make_room(group))
+        if (LIKELY(!(status = check(group, applicant->member))) && !applicant->member &&
+            !find_place(group, applicant->level, &node))
             status = FILCH_ENOMEM;
         if (UNLIKELY(status)) {
             lock_release(&group->joining);
@@ -106,7 +145,7 @@ static ALWAYS_INLINE filch_status try_join(struct applicant *applicant)
     group_add_members(group, 1);
     unsigned news = applicant->member
                         ? add_future(group, applicant->member, applicant->takes_permit)
-                        : add_plain(group, context, applicant->plain);
+                        : add_plain(applicant, node);
     lock_release(&group->joining);
     if (news & NEW_TOKEN)
         pool_announce(pool, context);
@@ -127,7 +166,7 @@ static bool is_worth_trying(void *arg, bool sleepy)
     (void)sleepy;
     filch_group *group = ((struct applicant *)arg)->group;
     lock_acquire(&group->joining);
-    bool is_full = check(group) == FILCH_EFULL;
+    bool is_full = check(group, NULL) == FILCH_EFULL;
     lock_release(&group->joining);
     return !is_full || pool_state(group->pool) != RUNNING;
 }
@@ -184,6 +223,7 @@ filch_status filch_group_execute(filch_group *group, filch_run_fn *run, void *ar
     struct applicant applicant = {.group = group,
                                   .context = context,
                                   .plain = {run, arg},
+                                  .level = group_level(group, FILCH_PRIORITY_INHERIT),
                                   .takes_permit = queues_are_bounded(&pool->sched.queues),
                                   .needs_worker = true};
     if (LIKELY(!(status = try_join(&applicant))))
@@ -206,39 +246,7 @@ filch_status filch_group_admit(struct future_task *task, struct context *context
     return status ? refuse_or_wait(&applicant, status, deadline) : FILCH_OK;
 }
 
-/* ---- The ready list. Under `taking`; and under `joining` too, for what adds to it. ---- */
-
-static void count(ATOMIC(unsigned) * counter, int change)
-{
-    STORE(*counter, LOAD(*counter, relaxed) + (unsigned)change, relaxed);
-}
-
-void filch_group_dequeue(struct member *member)
-{
-    filch_group *group = member->group;
-    ASSERT(lock_is_held(&group->taking) && list_is_linked(&member->in_ready));
-    ring_remove(&group->ready, &member->in_ready);
-    count(&group->ready_count, -1);
-    count(&group->ready_awaited, -member->is_awaited);
-    member->is_awaited = false;
-}
-
-/* Only a serial group promises an order, so in any other it goes first. */
-static void mark_awaited(struct member *member)
-{
-    filch_group *group = member->group;
-    if (member->is_awaited || !list_is_linked(&member->in_ready) ||
-        filch_spares_possible(group->pool, ctl_load(&group->pool->ctl)) == 0)
-        return;
-    member->is_awaited = true;
-    count(&group->ready_awaited, 1);
-    if (group->cap == 1)
-        return;
-    ring_remove(&group->ready, &member->in_ready);
-    ring_append(&group->ready, &member->in_ready);
-    group->ready.first = &member->in_ready;
-    member->position = 0;
-}
+/* ---- A member with a future, once it can run ---- */
 
 bool filch_group_enqueue(struct future_task *task, struct context *context, enum placing placing)
 {
@@ -250,11 +258,9 @@ bool filch_group_enqueue(struct future_task *task, struct context *context, enum
     lock_acquire(&group->taking);
     bool is_queued = state_move(&task->future.state, PHASE_MOVING, PHASE_QUEUED, 0, &before);
     if (is_queued) {
-        member->position = group->tail.pushed;
-        ring_append(&group->ready, &member->in_ready);
-        count(&group->ready_count, 1);
+        filch_mailbox_add(member, placing == ANYWHERE && group_stacks_own(group));
         if (before & STATE_WANTED)
-            mark_awaited(member);
+            filch_mailbox_mark_awaited(member);
         if (before & STATE_AWAITED)
             filch_wake_helper(task, pool);
     }
@@ -273,7 +279,7 @@ bool filch_group_promote_member(struct future_task *task)
     lock_acquire(&group->joining);
     lock_acquire(&group->taking);
     bool is_new = !member->is_awaited;
-    mark_awaited(member);
+    filch_mailbox_mark_awaited(member);
     is_new &= member->is_awaited;
     lock_release(&group->taking);
     unsigned news = is_new ? filch_group_offer(group, context, AT_THE_BACK) : 0;
@@ -287,7 +293,8 @@ bool filch_group_promote_member(struct future_task *task)
 static filch_status prepare(void *part, struct future_task *task,
                             const struct submission *submission)
 {
-    *(struct member *)part = (struct member){.group = submission->task->group, .task = task};
+    *(struct member *)part =
+        (struct member){.group = submission->task->group, .task = task, .level = task->level};
     return FILCH_OK;
 }
 
@@ -322,7 +329,7 @@ static void end(void *part, struct future_task *task, uint64_t word, struct endi
     lock_acquire(&group->taking);
     bool was_queued = list_is_linked(&member->in_ready);
     if (was_queued)
-        filch_group_dequeue(member);
+        filch_mailbox_remove(member);
     lock_release(&group->taking);
     stop_waiting(member);
     /* One that the group's own cancel has ended is no news. */

@@ -11,9 +11,12 @@
 /* In the order of their calls. */
 enum part_kind {
     PART_NAME,
+    PART_COPY,
+    PART_PROMISE,
     PART_SAMPLE,
     PART_PERIOD,
     PART_TIMEOUT,
+    PART_START_WITHIN,
     PART_AFTER,
     PART_GROUP,
     PART_INVOCATION,
@@ -22,7 +25,7 @@ enum part_kind {
 };
 
 struct submission {
-    filch_pool *pool;
+    filch_pool *pool;       /* NULL only for a promise */
     const filch_task *task; /* it may be freed as soon as the task is public */
     int64_t deadline;       /* of a wait for room */
     struct invocation *invocation;
@@ -54,9 +57,9 @@ struct part_ops {
     void (*leave)(void *part, struct ending *ending);
 };
 
-extern const struct part_ops filch_name_part, filch_sample_part, filch_period_part,
-    filch_timeout_part, filch_after_part, filch_group_part, filch_invocation_part,
-    filch_completion_part;
+extern const struct part_ops filch_name_part, filch_copy_part, filch_promise_part,
+    filch_start_within_part, filch_sample_part, filch_period_part, filch_timeout_part,
+    filch_after_part, filch_group_part, filch_invocation_part, filch_completion_part;
 extern const struct part_ops *const filch_part_ops[PART_KINDS];
 
 #define PART_BIT(kind) (1U << (kind))
@@ -93,12 +96,24 @@ static inline void *task_part(struct future_task *task, enum part_kind kind)
             ops_->call(__VA_ARGS__);                                                               \
     }
 
+/* ---- labels.c ---- */
+
+/* Fills in the name and the time of submission. False if it has no name. */
+bool filch_describe_name(struct future_task *task, struct held_info *info);
+
 /* ---- submit.c ---- */
 
+/* All but call. */
+bool filch_task_fields_are_valid(const filch_pool *pool, const filch_task *task);
 bool filch_task_is_valid(filch_pool *pool, const filch_task *task);
 /* The task is valid. */
 filch_status filch_submit_valid(struct submission *submission, filch_future **future);
-/* filch_slab_take_fresh(), and the pool sees to the trimming. */
+/* Prepared and MOVING, with that many references, and no pool's yet. The task has no call. */
+filch_status filch_promise_new(const struct submission *submission, unsigned references,
+                               struct future_task **promise);
+/* For one that is refused before it is public. */
+void filch_task_discard(struct future_task *task);
+/* filch_slab_take_fresh(), and the pool, if there is one, sees to the trimming. */
 void *filch_slab_take_for(filch_pool *pool, unsigned size);
 
 #endif

@@ -1,6 +1,7 @@
 /* A task's way from admission to a queue: prerequisites, then its delay, then its group. */
 #include "pool/liveness.h"
 #include "pool/signal.h"
+#include "tasks/dependency.h"
 #include "tasks/group.h"
 #include "tasks/help.h"
 #include "tasks/schedule.h"
@@ -35,7 +36,7 @@ bool filch_task_hold(struct future_task *task, struct context *context, enum pha
         shard_add_timer(shard, &task->timer);
     else
         shard_add_untimed(shard, &task->timer.job);
-    count_held(context);
+    count_held(context, task->level);
     shard_unlock(shard);
 
     if (is_timer)
@@ -54,7 +55,7 @@ void filch_task_unhold(struct future_task *task, struct context *context)
     if (state_phase(word) == PHASE_ENDING)
         timer_set(&task->timer.state, 0, TIMER_OVER);
     shard_unlock(shard);
-    count_released(context);
+    count_released(context, task->level);
 }
 
 bool filch_task_fire(struct job *job, int64_t now, struct context *context, struct ending *ending)
@@ -65,7 +66,7 @@ bool filch_task_fire(struct job *job, int64_t now, struct context *context, stru
     if (!timer_fire(&task->timer.state, now, repeats ? TIMER_WAITING : TIMER_OVER))
         return false;
     if (state_move(&task->future.state, PHASE_HELD, PHASE_MOVING, 0, &before)) {
-        count_released(context);
+        count_released(context, task->level);
         filch_task_ready(task, context, AT_THE_BACK, ending);
     }
     return true;
@@ -78,6 +79,16 @@ void filch_task_sweep(struct job *job, struct ending *ending)
     if (filch_pool_rules_out(LOAD(task->pool, relaxed), task_has(task, PART_PERIOD),
                              timer_status(timer) == TIMER_ARMED, timer_deadline(timer)))
         filch_task_cancel(task, 0, ending);
+}
+
+bool filch_task_describe(struct job *job, struct held_info *info)
+{
+    struct future_task *task = task_of_job(job);
+    bool is_dependent = filch_dependency_describe(task, info);
+    info->function = (uintptr_t)task->call;
+    if (!is_dependent)
+        info->deadline = timer_deadline(timer_load(&task->timer.state));
+    return filch_describe_name(task, info) || is_dependent;
 }
 
 /* ---- Queued ---- */
@@ -121,7 +132,7 @@ void filch_task_ready(struct future_task *task, struct context *context, enum pl
     if (UNLIKELY(before & STATE_WANTED))
         filch_task_promote(task, pool);
     if (!(before & STATE_SLOTTED) &&
-        UNLIKELY(!sched_push(&pool->sched, context, job_task(&task->timer.job, false), placing)))
+        UNLIKELY(!sched_push(&pool->sched, context, task->level, task_slot(task), placing)))
         filch_task_spill(task, pool);
     if (pin)
         future_unpin(&task->future);
@@ -155,7 +166,7 @@ bool filch_task_promote(struct future_task *task, filch_pool *pool)
 
 void filch_task_spill(struct future_task *task, filch_pool *pool)
 {
-    list(task, pool, SPILLED, STATE_SLOTTED);
+    list(task, pool, SPILLED + task->level, STATE_SLOTTED);
 }
 
 void filch_task_unlist(struct future_task *task, filch_pool *pool)

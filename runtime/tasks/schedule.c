@@ -17,13 +17,15 @@ int64_t filch_timer_deadline(int64_t delay)
 struct period {
     int64_t length;
     filch_repeat repeat;
+    ATOMIC(bool) is_finished; /* relaxed: set by its run or that run's forks, and read after it */
 };
 
 static filch_status prepare(void *part, struct future_task *task,
                             const struct submission *submission)
 {
     (void)task;
-    *(struct period *)part = (struct period){submission->task->period, submission->task->repeat};
+    *(struct period *)part =
+        (struct period){submission->task->period, submission->task->repeat, false};
     return FILCH_OK;
 }
 
@@ -54,11 +56,24 @@ void filch_period_stop(struct future_task *task)
     ((struct period *)task_part(task, PART_PERIOD))->repeat = FILCH_ONCE;
 }
 
+void filch_stop_repeating(void)
+{
+    filch_future *future = filch_current_future();
+    struct period *period = future ? task_part(task_of(future), PART_PERIOD) : NULL;
+    if (period)
+        STORE(period->is_finished, true, relaxed);
+}
+
 void filch_period_repeat(struct future_task *task, struct ending *ending)
 {
+    struct period *period = task_part(task, PART_PERIOD);
+    if (LOAD(period->is_finished, relaxed)) {
+        filch_task_settle(task, 0, ending);
+        return;
+    }
     struct context *context = worker_context(filch_here.worker);
-    count_repeated(context);
-    if (((struct period *)task_part(task, PART_PERIOD))->repeat == FILCH_ONCE)
+    count_repeated(context, task->level);
+    if (period->repeat == FILCH_ONCE)
         filch_task_give_up(task, PHASE_RUNNING, ending);
     else
         filch_task_hold(task, context, PHASE_RUNNING, next_run(task), 0, ending);

@@ -11,7 +11,7 @@ int64_t filch_timer_deadline(int64_t delay);
 bool filch_period_start(struct future_task *task);
 /* For its own run: makes that the last. */
 void filch_period_stop(struct future_task *task);
-/* After a run that succeeded: holds it for the next, or ends it as cancelled. */
+/* After a run that succeeded: holds it for the next, or ends it. */
 void filch_period_repeat(struct future_task *task, struct ending *ending);
 
 #endif

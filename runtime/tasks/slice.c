@@ -2,7 +2,7 @@
 #include "base/minmax.h"
 #include "pool/run.h"
 #include "sched/take.h"
-#include "tasks/group.h"
+#include "tasks/mailbox.h"
 
 static filch_group *group_of(struct job *token)
 {
@@ -19,29 +19,39 @@ static void list_token(filch_group *group, enum job_list list)
     lock_release(&queues->lists_lock);
 }
 
-static void use_up_token(filch_group *group, bool is_listed)
+static void use_up_token(filch_group *group, unsigned tag)
 {
-    ASSERT((is_listed ? group->pins : group->tokens) > 0);
-    --*(is_listed ? &group->pins : &group->tokens);
+    unsigned *count = tag & TAG_LISTED ? &group->pins : &group->tokens[tag];
+    ASSERT(*count > 0);
+    --*count;
+}
+
+/* True if it has. */
+static bool issue_tokens(filch_group *group, struct context *context, enum level level,
+                         enum placing placing)
+{
+    size_t wanted = min_of(group_tokens_wanted(group), group_queued_at(group, level));
+    bool has_issued = group->tokens[level] < wanted;
+    for (; group->tokens[level] < wanted; group->tokens[level]++) {
+        if (UNLIKELY(!sched_push(&group->pool->sched, context, level,
+                                 job_task(&group->token, level), placing))) {
+            list_token(group, SPILLED + level);
+            break;
+        }
+    }
+    return has_issued;
 }
 
 unsigned filch_group_offer(filch_group *group, struct context *context, enum placing placing)
 {
     filch_pool *pool = group->pool;
-    size_t queued = group->slices < group->cap ? group_queued(group) : 0;
-    if (queued == 0)
+    if (group->slices == group->cap || group_queued(group) == 0)
         return 0;
 
     unsigned news = 0;
     annotate_release(pool_submissions(pool));
-    for (size_t wanted = min_of(group_tokens_wanted(group), queued); group->tokens < wanted;
-         group->tokens++) {
-        news = NEW_TOKEN;
-        if (UNLIKELY(!sched_push(&pool->sched, context, job_task(&group->token, false), placing))) {
-            list_token(group, SPILLED);
-            break;
-        }
-    }
+    LEVELS_EACH(level, group->levels)
+        news |= issue_tokens(group, context, level, placing) ? NEW_TOKEN : 0;
     if (UNLIKELY(group->stand_ins || LOAD(group->ready_awaited, relaxed)) &&
         filch_spares_possible(pool, ctl_load(&pool->ctl)) > 0) {
         list_token(group, AWAITED);
@@ -82,41 +92,59 @@ static void offer_and_unlock(filch_group *group, struct context *context, enum p
 
 struct taken {
     struct task plain;
+    enum level level;
     struct future_task *task; /* or NULL */
     uint64_t word;
 };
 
-/* What a slice knows of the plain members to come. */
+/* What a slice takes, and knows of the plain members to come. */
 struct feed {
+    enum level level; /* or ANY_LEVEL */
+    bool has_taken;
     struct distance distance;
     uint32_t seen;
 };
 
-/* Under `taking`. The first member, if that has a future. */
-static struct member *first_with_future(filch_group *group)
-{
-    struct member *member =
-        group->ready.first ? CONTAINER_OF(group->ready.first, struct member, in_ready) : NULL;
-    return member && member->position <= LOAD(group->head.taken, relaxed) ? member : NULL;
-}
-
-/* Under `taking`. Its canceller, if it has one, is waiting for that lock. */
+/* Under `taking`, as are the next two. Its canceller, if it has one, is waiting for that lock. */
 static bool claim(struct member *member, struct taken *taken)
 {
-    filch_group_dequeue(member);
-    taken->task = member->task;
-    return filch_task_claim(member->task, 0, &taken->word);
+    filch_mailbox_remove(member);
+    if ((taken->task = member->task))
+        return filch_task_claim(member->task, 0, &taken->word);
+    taken->level = member->level;
+    taken->plain = plain_node_free(member);
+    return true;
 }
 
-static NOINLINE bool take_future(filch_group *group, struct taken *taken)
+static NOINLINE bool take_node(filch_group *group, struct taken *taken, const struct feed *feed,
+                               bool *queue_is_next)
 {
-    for (struct member *member; (member = first_with_future(group));)
-        if (claim(member, taken))
-            return true;
-    return false;
+    for (;;) {
+        enum level level =
+            feed->level == ANY_LEVEL ? filch_mailbox_first_level(group) : feed->level;
+        struct member *member = filch_mailbox_next(group, level, feed->has_taken, queue_is_next);
+        if (!member || claim(member, taken))
+            return member != NULL;
+    }
 }
 
-/* Takes the oldest member, and notes in the scope which cancels come after that. */
+static ALWAYS_INLINE bool take_from_queue(filch_group *group, struct taken *taken,
+                                          struct feed *feed)
+{
+    struct task *next = queue_peek(&group->head);
+    if (UNLIKELY(feed->seen == 0))
+        distance_saw(&feed->distance, queue_seen(&group->head, DISTANCE_BACKLOG));
+    feed->seen = next ? group->head.seen_filled - group->head.index - 1 : 0;
+    if (next) {
+        taken->plain = *next;
+        taken->level = group->queue_level;
+        taken->task = NULL;
+        queue_skip(&group->head);
+    }
+    return next != NULL;
+}
+
+/* Takes the next member, and notes in the scope which cancels come after that. */
 static ALWAYS_INLINE bool take(filch_group *group, struct frame *frame, struct taken *taken,
                                struct feed *feed)
 {
@@ -127,23 +155,14 @@ static ALWAYS_INLINE bool take(filch_group *group, struct frame *frame, struct t
         distance_lost(&(struct distance){.losses = DISTANCE_MOST_LOSSES - 2});
         lock_acquire(&group->taking);
     }
-    if (UNLIKELY(group->ready.first) && take_future(group, taken)) {
-        lock_release(&group->taking);
-        return true;
-    }
-    struct task *next = queue_peek(&group->head);
-    if (UNLIKELY(feed->seen == 0))
-        distance_saw(&feed->distance, queue_seen(&group->head, DISTANCE_BACKLOG));
-    feed->seen = next ? group->head.seen_filled - group->head.index - 1 : 0;
-    if (next) {
-        taken->plain = *next;
-        taken->task = NULL;
-        queue_skip(&group->head);
-        /* Relaxed: the lock orders it. */
-        STORE(frame->own_scope.cancels_at_start, LOAD(group->cancels, relaxed), relaxed);
-    }
+    bool queue_is_next = feed->level == group->queue_level || feed->level == ANY_LEVEL;
+    bool has_taken = (UNLIKELY(LOAD(group->ready_count, relaxed)) &&
+                      take_node(group, taken, feed, &queue_is_next)) ||
+                     (queue_is_next && take_from_queue(group, taken, feed));
+    /* Relaxed: the lock orders it. */
+    STORE(frame->own_scope.cancels_at_start, LOAD(group->cancels, relaxed), relaxed);
     lock_release(&group->taking);
-    return next != NULL;
+    return feed->has_taken = has_taken;
 }
 
 /* ---- Slices ---- */
@@ -176,7 +195,8 @@ static void end_slice(filch_group *group, struct frame *frame, size_t taken, str
     lock_acquire(&group->joining);
     group->slices--;
     group_add_members(group, -frame->slice_runs);
-    size_t stale = taken && group->tokens > group_queued(group) ? min_of(taken, group->tokens) : 0;
+    size_t stale =
+        taken && group_tokens(group) > group_queued(group) ? min_of(taken, group_tokens(group)) : 0;
     offer_and_unlock(group, context, AT_THE_BACK, ending);
     if (stale > 0)
         filch_pool_note_stale(pool, context, stale);
@@ -200,40 +220,45 @@ static ALWAYS_INLINE void run_member(filch_group *group, struct frame *frame,
     }
     group_offer_room(group);
     frame->slice_runs++;
+    filch_here.level = taken->level;
     frame->own_scope.cancels = &group->cancels;
     run_plain(frame->worker, frame, taken->plain, frame->pool->sched.queues.permit);
     frame->own_scope.cancels = NULL;
 }
 
-static bool may_run_another(filch_pool *pool)
+static bool may_run_another(struct worker *worker)
 {
+    filch_pool *pool = worker->pool;
+    if (!pool->sched.queues.steals || worker_is_due_a_tick(&worker->queues) ||
+        worker_must_yield(&pool->sched, &worker->queues))
+        return false;
     struct ctl_view view = ctl_load(&pool->ctl);
     return LIKELY(view.word & CTL_STEADY) ||
            (view.state < STOP && view.workers <= with_spares(pool, view, view.max));
 }
 
-static void run_token(struct job *token, struct frame *frame, bool is_listed)
+static void run_token(struct job *token, struct frame *frame, unsigned tag)
 {
     filch_group *group = group_of(token);
     filch_pool *pool = frame->pool;
     /* Serial groups come in their thousands, and a pause for each would add up. */
-    struct feed feed = {.distance.respite = group->cap == 1 ? DISTANCE_RESPITE : 0};
+    struct feed feed = {.level = tag & TAG_LISTED ? ANY_LEVEL : tag,
+                        .distance.respite = group->cap == 1 ? DISTANCE_RESPITE : 0};
     struct taken taken;
 
     lock_acquire(&group->joining);
-    use_up_token(group, is_listed);
+    use_up_token(group, tag);
     if (group->slices == group->cap || !take(group, frame, &taken, &feed)) {
-        filch_group_unlock(group, NULL);
+        /* A serial group's first may be of another level by now. */
+        offer_and_unlock(group, worker_context(frame->worker), AT_THE_BACK, NULL);
         return;
     }
     begin_slice(group, frame);
     do
         run_member(group, frame, &taken);
-    while (frame->slice && pool->sched.queues.steals &&
-           !worker_is_due_a_tick(&frame->worker->queues) && may_run_another(pool) &&
-           take(group, frame, &taken, &feed));
+    while (frame->slice && may_run_another(frame->worker) && take(group, frame, &taken, &feed));
     if (LIKELY(frame->slice && pool_state(pool) != FORKED))
-        finish_slice(group, frame, is_listed);
+        finish_slice(group, frame, tag & TAG_LISTED ? 1 : 0);
 }
 
 static void abandon_slice(struct job *token, struct frame *frame, struct ending *ending)
@@ -245,7 +270,9 @@ static void abandon_slice(struct job *token, struct frame *frame, struct ending 
         lock_acquire(&group->joining);
         if (LOAD(frame->own_scope.cancels_at_start, relaxed) == LOAD(group->cancels, relaxed))
             filch_group_note_failure(
-                group, (filch_outcome){.status = FILCH_EFAILED, .error = THREAD_ENDED}, ending);
+                group,
+                (filch_outcome){.status = FILCH_EFAILED, .error = THREAD_ENDED, .started = true},
+                ending);
         lock_release(&group->joining);
     }
     end_slice(group, frame, 1, ending);
@@ -253,59 +280,69 @@ static void abandon_slice(struct job *token, struct frame *frame, struct ending 
 
 /* ---- A token that leaves its queue in another way ---- */
 
-static void drop_token(struct job *token, struct ending *ending, bool is_listed)
+static void drop_token(struct job *token, struct ending *ending, unsigned tag)
 {
     filch_group *group = group_of(token);
     lock_acquire(&group->joining);
-    use_up_token(group, is_listed);
+    use_up_token(group, tag);
     filch_group_drop_queued(group, ending);
 }
 
+/* Under `taking`. If the oldest of that level is a plain member, it is taken. */
+static enum eviction evict_oldest(filch_group *group, enum level level, struct taken *taken,
+                                  struct ending *ending)
+{
+    bool queue_is_next;
+    for (struct member *member;
+         (member = filch_mailbox_next(group, level, false, &queue_is_next));) {
+        if (!member->task) {
+            claim(member, taken);
+            return EVICTED;
+        }
+        if (!(task_word(member->task) & STATE_PERMIT))
+            return NOT_EVICTABLE;
+        filch_mailbox_remove(member);
+        if (filch_task_cancel(member->task, 0, ending) == PHASE_QUEUED)
+            return EVICTED;
+    }
+    return queue_is_next && take_from_queue(group, taken, &(struct feed){0}) ? EVICTED
+                                                                             : NOTHING_TO_EVICT;
+}
+
 /* The member that a token stands for is in the pool's queue, and so may be evicted. */
-static enum eviction evict_token(struct job *token, struct ending *ending)
+static enum eviction evict_token(struct job *token, struct ending *ending, unsigned tag)
 {
     filch_group *group = group_of(token);
     struct context *context = pool_any_context(group->pool);
+    struct taken taken = {0};
     lock_acquire(&group->joining);
-    use_up_token(group, false);
+    use_up_token(group, tag);
     lock_acquire(&group->taking);
-    enum eviction result = NOTHING_TO_EVICT;
-    for (struct member *member;
-         result == NOTHING_TO_EVICT && (member = first_with_future(group));) {
-        if (!(task_word(member->task) & STATE_PERMIT)) {
-            result = NOT_EVICTABLE;
-            break;
-        }
-        filch_group_dequeue(member);
-        if (filch_task_cancel(member->task, 0, ending) == PHASE_QUEUED)
-            result = EVICTED;
-    }
-    bool is_plain = result == NOTHING_TO_EVICT && queue_peek(&group->head);
-    struct task plain = is_plain ? *queue_peek(&group->head) : (struct task){0};
-    if (is_plain)
-        queue_skip(&group->head);
+    enum eviction result = evict_oldest(group, tag, &taken, ending);
     lock_release(&group->taking);
 
     if (result == NOT_EVICTABLE) {
-        list_token(group, SPILLED);
+        list_token(group, SPILLED + tag);
         filch_group_unlock(group, NULL);
         return result;
     }
-    if (is_plain)
+    if (taken.plain.run)
         filch_group_note_failure(group, (filch_outcome){.status = FILCH_ECANCELED}, ending);
     offer_and_unlock(group, context, AT_THE_BACK, NULL);
-    if (is_plain)
-        filch_group_drop_plain(group, plain, ending);
-    return is_plain ? EVICTED : result;
+    if (taken.plain.run)
+        filch_group_drop_plain(group, taken.plain, taken.level, ending);
+    return result;
 }
 
-static bool discard_if_stale(struct job *token)
+static bool discard_if_stale(struct job *token, unsigned tag)
 {
     filch_group *group = group_of(token);
     lock_acquire(&group->joining);
-    bool is_stale = group->tokens > group_queued(group);
+    /* A serial group's one token issues the next if its level is out of date. */
+    bool is_stale =
+        group->tokens[tag] > (group->cap == 1 ? group_queued(group) : group_queued_at(group, tag));
     if (is_stale)
-        use_up_token(group, false);
+        use_up_token(group, tag);
     filch_group_unlock(group, NULL);
     return is_stale;
 }
@@ -343,7 +380,7 @@ static void run_own_slice(void *arg, struct frame *frame)
     struct member *member = ((struct own_slice *)arg)->member;
     const struct helper *helper = ((struct own_slice *)arg)->helper;
     struct taken taken;
-    struct feed feed = {0};
+    struct feed feed = {.level = ANY_LEVEL};
     size_t count = 0;
     begin_slice(group, frame);
     if (member && group->cap > 1) {
@@ -369,7 +406,8 @@ enum help filch_group_help_queued(filch_group *group, struct helper *helper)
     bool drops = helper->action == CANCEL || pool_state(group->pool) >= STOP;
     lock_acquire(&group->joining);
     lock_acquire(&group->taking);
-    bool can_help = group->slices < group->cap && (queue_peek(&group->head) || group->ready.first);
+    bool can_help = group->slices < group->cap &&
+                    (queue_peek(&group->head) || LOAD(group->ready_count, relaxed));
     lock_release(&group->taking);
     group->tells_work |= helper->action == WATCH;
 

@@ -11,9 +11,12 @@ _Static_assert(sizeof(struct future_task) <= SLAB_SMALLEST, "one with no parts i
 
 const struct part_ops *const filch_part_ops[PART_KINDS] = {
     [PART_NAME] = &filch_name_part,
+    [PART_COPY] = &filch_copy_part,
+    [PART_PROMISE] = &filch_promise_part,
     [PART_SAMPLE] = &filch_sample_part,
     [PART_PERIOD] = &filch_period_part,
     [PART_TIMEOUT] = &filch_timeout_part,
+    [PART_START_WITHIN] = &filch_start_within_part,
     [PART_AFTER] = &filch_after_part,
     [PART_GROUP] = &filch_group_part,
     [PART_INVOCATION] = &filch_invocation_part,
@@ -23,7 +26,8 @@ const struct part_ops *const filch_part_ops[PART_KINDS] = {
 static ALWAYS_INLINE unsigned parts_named(const struct submission *submission)
 {
     const filch_task *task = submission->task;
-    return (task->name ? PART_BIT(PART_NAME) : 0) |
+    return (task->name ? PART_BIT(PART_NAME) : 0) | (task->arg_size ? PART_BIT(PART_COPY) : 0) |
+           (task->start_within ? PART_BIT(PART_START_WITHIN) : 0) |
            (submission->mark.weight ? PART_BIT(PART_SAMPLE) : 0) |
            (task->repeat != FILCH_ONCE ? PART_BIT(PART_PERIOD) : 0) |
            (task->timeout ? PART_BIT(PART_TIMEOUT) : 0) |
@@ -43,13 +47,15 @@ static bool is_held_first(const filch_task *task)
     return has_timer(task) || task->after_count > 0;
 }
 
-bool filch_task_is_valid(filch_pool *pool, const filch_task *task)
+bool filch_task_fields_are_valid(const filch_pool *pool, const filch_task *task)
 {
-    if (!task || !task->call || task->timeout < 0 || (unsigned)task->repeat > FILCH_FIXED_DELAY ||
+    if (task->timeout < 0 || (unsigned)task->repeat > FILCH_FIXED_DELAY ||
         (task->repeat != FILCH_ONCE && task->period <= 0) ||
         (task->after_count > 0 && !task->after) || task->after_count > MOST_PREREQUISITES ||
-        (task->group && task->group->pool != pool) ||
-        (task->reserved[0] | task->reserved[1] | task->reserved[2] | task->reserved[3]))
+        (task->group && task->group->pool != pool) || task->arg_size > FILCH_MAX_COPY ||
+        (task->arg_size > 0 && !task->arg) || task->start_within < 0 ||
+        (unsigned)task->priority > FILCH_PRIORITY_HIGH ||
+        (unsigned)task->after_when > FILCH_AFTER_ANY || task->reserved[0])
         return false;
     for (size_t i = 0; i < task->after_count; i++)
         if (!task->after[i] || (task->after[i]->fork_generation != filch_fork_generation &&
@@ -58,11 +64,17 @@ bool filch_task_is_valid(filch_pool *pool, const filch_task *task)
     return true;
 }
 
+bool filch_task_is_valid(filch_pool *pool, const filch_task *task)
+{
+    return task && task->call && filch_task_fields_are_valid(pool, task);
+}
+
 /* ---- The record ---- */
 
 void *filch_slab_take_for(filch_pool *pool, unsigned size)
 {
-    filch_sched_note_surplus(&pool->sched);
+    if (pool)
+        filch_sched_note_surplus(&pool->sched);
     return filch_slab_take_fresh(size);
 }
 
@@ -70,7 +82,7 @@ static ALWAYS_INLINE struct future_task *new_task(const struct submission *submi
                                                   unsigned parts, uint64_t word)
 {
     unsigned size = slab_size_for(parts_end(parts));
-    ASSERT(size < SLAB_SIZES);
+    ASSERT(parts_end(parts) <= SLAB_LARGEST);
     struct future_task *task = slab_take_cached(size);
     if (UNLIKELY(!task) && !(task = filch_slab_take_for(submission->pool, size)))
         return NULL;
@@ -81,6 +93,9 @@ static ALWAYS_INLINE struct future_task *new_task(const struct submission *submi
     timer_set(&task->timer.state, max_of(given->delay, 0),
               has_timer(given) ? TIMER_WAITING : TIMER_OVER);
     task->call = given->call;
+    task->level = (uint8_t)(given->group ? group_level(given->group, given->priority)
+                                         : level_of(given->priority, filch_here.level));
+    word |= task->level ? STATE_HAS_LEVEL : 0;
     /* Relaxed, as are the others: whatever makes it public publishes it. */
     STORE(future->state.word, word | (parts ? STATE_HAS_PARTS : 0), relaxed);
     future->value = NULL;
@@ -89,10 +104,10 @@ static ALWAYS_INLINE struct future_task *new_task(const struct submission *submi
     STORE(future->lock.held, false, relaxed);
     future->fork_generation = filch_fork_generation;
     future->slab_size = (uint8_t)size;
-    future->may_spin = submission->pool->spin_limit > 0;
+    future->may_spin = given->call && submission->pool->spin_limit > 0;
     future->cleanup = given->cleanup;
     future->listeners.first = NULL;
-    STORE(task->pool, submission->pool, relaxed);
+    STORE(task->pool, given->call ? submission->pool : NULL, relaxed);
     STORE(task->helper, 0, relaxed);
     task->parts = (uint16_t)parts;
     task->has_deadline = submission->has_deadline;
@@ -117,14 +132,33 @@ static filch_status prepare_parts(struct future_task *task, const struct submiss
     return FILCH_OK;
 }
 
+void filch_task_discard(struct future_task *task)
+{
+    PARTS_CALL(task, refuse, part, task);
+    future_free(&task->future);
+}
+
+filch_status filch_promise_new(const struct submission *submission, unsigned references,
+                               struct future_task **promise)
+{
+    unsigned parts = parts_named(submission) | (submission->pool ? PART_BIT(PART_PROMISE) : 0);
+    *promise =
+        new_task(submission, parts, (PHASE_MOVING | STATE_STARTED) + references * STATE_REFERENCE);
+    if (!*promise)
+        return FILCH_ENOMEM;
+    filch_status status = prepare_parts(*promise, submission);
+    if (status)
+        filch_task_discard(*promise);
+    return status;
+}
+
 /* Calls nothing back. False if it had been made public, and has been cancelled or run since. */
 static NOINLINE bool refuse(struct future_task *task)
 {
     filch_future *future = &task->future;
     uint64_t word;
     if (!task->is_public) {
-        PARTS_CALL(task, refuse, part, task);
-        future_free(future);
+        filch_task_discard(task);
         return true;
     }
     if (!state_claim(&future->state, STATE_SLOTTED, PHASE_ENDING, STATE_CANCELLED, &word)) {
@@ -162,7 +196,7 @@ static ALWAYS_INLINE filch_status accept(struct future_task *task,
         return status;
 
     struct ending ending = {0};
-    count_accepted(context, 1);
+    count_accepted(context, task->level, 1);
     filch_task_publish(task);
     if (task_has(task, PART_AFTER))
         filch_dependency_wait(task, context, &ending);
@@ -207,8 +241,7 @@ static ALWAYS_INLINE filch_status admit(struct submission *submission, filch_fut
 
     if (!parts || !(status = count_refusal(context, prepare_parts(task, submission))))
         status = goes_to_execute
-                     ? filch_pool_execute(pool, context, job_task(&task->timer.job, false),
-                                          submission->deadline)
+                     ? filch_pool_execute(pool, context, task_slot(task), submission->deadline)
                      : accept(task, submission);
     return UNLIKELY(status) && refuse(task) ? status : FILCH_OK;
 }

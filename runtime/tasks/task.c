@@ -9,9 +9,10 @@ void filch_task_publish(struct future_task *task)
     if (task->is_public)
         return;
     task->is_public = true;
-    /* These two may end it at once, and it must not be posted before its queue expects it. */
+    /* These may end it at once, and it must not be posted before its queue expects it. */
     bool visits = task_has(task, PART_COMPLETION) &&
-                  task->parts & (PART_BIT(PART_TIMEOUT) | PART_BIT(PART_INVOCATION)) &&
+                  task->parts & (PART_BIT(PART_TIMEOUT) | PART_BIT(PART_START_WITHIN) |
+                                 PART_BIT(PART_INVOCATION)) &&
                   filch_future_visit(&task->future);
     PARTS_CALL(task, publish, part, task);
     if (visits)
@@ -151,6 +152,7 @@ static ALWAYS_INLINE void run_claimed(struct future_task *task, uint64_t word, s
         return;
 
     annotate_acquire(future);
+    filch_here.level = word & STATE_HAS_LEVEL ? task->level : LEVEL_NORMAL;
     frame->job = &task->timer.job;
     frame->own_scope.future = &future->state;
     struct work work = {.call = task->call, .arg = future->arg, .value = &future->value};
@@ -171,10 +173,10 @@ void filch_task_run(struct future_task *task, uint64_t word, struct frame *frame
     run_claimed(task, word, frame);
 }
 
-static void run(struct job *job, struct frame *frame, bool is_listed)
+static void run(struct job *job, struct frame *frame, unsigned tag)
 {
     uint64_t word;
-    if (claim_to_run(task_of_job(job), is_listed ? STATE_PIN : STATE_SLOTTED, &word))
+    if (claim_to_run(task_of_job(job), tag & TAG_LISTED ? STATE_PIN : STATE_SLOTTED, &word))
         run_claimed(task_of_job(job), word, frame);
 }
 
@@ -191,33 +193,34 @@ filch_future *filch_current_future(void)
 
 /* ---- Leaving a queue without a run ---- */
 
-static bool try_drop(struct job *job, struct ending *ending, bool is_listed)
+static bool try_drop(struct job *job, struct ending *ending, unsigned tag)
 {
     uint64_t word;
-    if (!claim(task_of_job(job), is_listed ? STATE_PIN : STATE_SLOTTED, PHASE_ENDING,
+    if (!claim(task_of_job(job), tag & TAG_LISTED ? STATE_PIN : STATE_SLOTTED, PHASE_ENDING,
                STATE_CANCELLED, &word))
         return false;
     filch_task_give_up(task_of_job(job), PHASE_QUEUED, ending);
     return true;
 }
 
-static void drop(struct job *job, struct ending *ending, bool is_listed)
+static void drop(struct job *job, struct ending *ending, unsigned tag)
 {
-    try_drop(job, ending, is_listed);
+    try_drop(job, ending, tag);
 }
 
-static enum eviction evict(struct job *job, struct ending *ending)
+static enum eviction evict(struct job *job, struct ending *ending, unsigned tag)
 {
     struct future_task *task = task_of_job(job);
     uint64_t word = task_word(task);
     if (word & STATE_PERMIT)
-        return try_drop(job, ending, false) ? EVICTED : NOTHING_TO_EVICT;
+        return try_drop(job, ending, tag) ? EVICTED : NOTHING_TO_EVICT;
     filch_task_spill(task, task_pool(task, word));
     return NOT_EVICTABLE;
 }
 
-static bool discard_if_stale(struct job *job)
+static bool discard_if_stale(struct job *job, unsigned tag)
 {
+    (void)tag;
     filch_future *future = &task_of_job(job)->future;
     uint64_t word = state_load(&future->state);
     do {
@@ -239,4 +242,5 @@ const struct job_ops filch_task_ops = {.run = run,
                                        .bind = bind,
                                        .unbind = unbind,
                                        .fire = filch_task_fire,
-                                       .sweep = filch_task_sweep};
+                                       .sweep = filch_task_sweep,
+                                       .describe = filch_task_describe};

@@ -20,6 +20,7 @@ struct future_task {
     ATOMIC(uint16_t) helper;   /* who is woken when it can run; see help.h */
     uint16_t parts;            /* a bit for each enum part_kind; they follow the record */
     uint8_t shard;
+    uint8_t level;
     bool has_deadline; /* a timeout will interrupt it: its own, or its invoker's */
     /* For the thread in charge. */
     uint8_t met;     /* the phase that its cancel met */
@@ -36,6 +37,16 @@ static inline struct future_task *task_of(filch_future *future)
 static inline struct future_task *task_of_job(struct job *job)
 {
     return CONTAINER_OF(job, struct future_task, timer.job);
+}
+
+static inline bool task_is_promise(const struct future_task *task)
+{
+    return !task->call;
+}
+
+static inline struct task task_slot(struct future_task *task)
+{
+    return job_task(&task->timer.job, task->level);
 }
 
 static inline uint64_t task_word(struct future_task *task)
@@ -94,6 +105,7 @@ void filch_task_unlist(struct future_task *task, filch_pool *pool);
 /* Its job's calls while it is held. */
 bool filch_task_fire(struct job *job, int64_t now, struct context *context, struct ending *ending);
 void filch_task_sweep(struct job *job, struct ending *ending);
+bool filch_task_describe(struct job *job, struct held_info *info);
 
 /* ---- end.c ---- */
 

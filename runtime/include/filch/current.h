@@ -7,6 +7,7 @@
 #define FILCH_PUBLIC_CURRENT_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base.h"
@@ -93,6 +94,24 @@ void filch_block_begin(void);
  * in finishes the task that it has.
  */
 void filch_block_end(void);
+
+/**
+ * @brief One of the running task's prerequisites
+ *
+ * It is how a continuation reads their outcomes: give it to filch_future_get() with a timeout of 0.
+ * Under FILCH_AFTER_ANY some may not be done.
+ *
+ * @return Its after[index], borrowed until the task returns; or NULL if there is none.
+ */
+filch_future *filch_current_after(size_t index);
+
+/**
+ * @brief Make the running periodic task's present run its last
+ *
+ * Its future then has that run's outcome, so it can end in success. In any other task, and outside
+ * one, this does nothing.
+ */
+void filch_stop_repeating(void);
 
 FILCH_END_DECLS
 

@@ -17,10 +17,11 @@ FILCH_BEGIN_DECLS
 
 /** @brief How a task ended. The first of success, failure and cancel wins for good. */
 typedef struct filch_outcome {
-    filch_status status;  /**< FILCH_OK, FILCH_EFAILED or FILCH_ECANCELED. */
-    int error;            /**< What the function returned; -1 if it ended its thread. */
-    void *value;          /**< What it stored, even if cancelled meanwhile. */
-    bool timed_out;       /**< It was its own timeout that cancelled it. */
+    filch_status status; /**< FILCH_OK, FILCH_EFAILED or FILCH_ECANCELED. */
+    int error;           /**< What the function returned; -1 if it ended its thread. */
+    void *value;         /**< What it stored, even if cancelled meanwhile. */
+    bool timed_out;      /**< It was its own timeout or start_within that cancelled it. */
+    bool started; /**< Its function was called, so a retry would repeat it. True for a promise. */
     uint64_t reserved[1]; /**< Zero. */
 } filch_outcome;
 

@@ -14,6 +14,7 @@
 #include "clock.h"
 #include "future.h"
 #include "status.h"
+#include "task.h"
 
 FILCH_BEGIN_DECLS
 
@@ -22,7 +23,8 @@ FILCH_BEGIN_DECLS
  *
  * At most max_running members run at once. 0 is no cap; 1 is a serial queue, in submission order.
  * A member that the cap holds back holds no worker. A member's failure does not stop the others,
- * but see filch_group_set_fail_fast().
+ * but see filch_group_set_fail_fast(). On a stealing pool, a group with no cap runs its members'
+ * own members newest first, so a recursion goes depth first.
  *
  * Members come from filch_group_execute(), or from filch_submit_task() with group set. The caller
  * ends the group with filch_group_destroy() or filch_group_release(), before destroying the pool.
@@ -61,6 +63,28 @@ void filch_group_set_capacity(filch_group *group, size_t max_waiting);
  * filch_group_wait() reports that member. It is off at creation.
  */
 void filch_group_set_fail_fast(filch_group *group, bool on);
+
+/**
+ * @brief Give a group's members a priority
+ *
+ * It applies to members that are submitted from now on, and have none of their own.
+ * FILCH_PRIORITY_INHERIT, as at creation, leaves them their submitter's. Any other value that is no
+ * priority is ignored.
+ */
+void filch_group_set_priority(filch_group *group, filch_priority priority);
+
+/**
+ * @brief Tie a group to the running task
+ *
+ * When that task is interrupted, or if it is already, the group is cancelled. So a request's
+ * timeout reaches all that it has fanned out, to any depth. The tie ends with the task or the
+ * group, and a later one replaces it. Outside a task this does nothing. Without memory for the tie,
+ * it cancels the group at once.
+ *
+ * A handler that returns at once cancels its group from a FILCH_AFTER_ALL task on the request's
+ * promise instead.
+ */
+void filch_group_bind(filch_group *group);
 
 /**
  * @brief Wait until a group has no member left

@@ -229,6 +229,35 @@ filch_status filch_pool_await_termination(filch_pool *pool, int64_t timeout);
  */
 filch_status filch_pool_destroy(filch_pool *pool);
 
+/**
+ * @brief Destroy a pool without waiting for it
+ *
+ * filch_pool_destroy() on a thread of its own, for event loops and for the pool's own tasks. That
+ * thread calls done(arg), unless done is NULL, once no task or hook of the pool will run again. For
+ * a NULL, inherited or shared pool this does nothing, and done is not called.
+ *
+ * @note If no thread can be had at all, the pool's own worker shuts the pool down at once, so that
+ * a worker which ends can do the rest; one of its callbacks keeps trying; and any other caller
+ * waits as in filch_pool_destroy().
+ */
+void filch_pool_release(filch_pool *pool, filch_run_fn *done, void *arg);
+
+/**
+ * @brief The process's one default pool
+ *
+ * It is for libraries, so that each need not bring a thread for every core. It is made on first
+ * use, and again in a forked child. It has the main thread's affinity and scheduling, and the size
+ * that goes with them. Its threads block every signal but the faults, so a task that starts a
+ * program should give it a mask of its own, as with POSIX_SPAWN_SETSIGMASK.
+ *
+ * Nobody owns it: the shutdowns and filch_pool_release() do nothing, and filch_pool_destroy() and
+ * the setters return FILCH_EINVAL. It can be observed like any other. Wait for your own work with
+ * futures or a group, since filch_pool_wait_idle() waits for everyone's.
+ *
+ * @return The pool, or NULL without memory.
+ */
+filch_pool *filch_pool_shared(void);
+
 FILCH_END_DECLS
 
 #endif

@@ -34,7 +34,9 @@ typedef struct filch_stats {
     uint64_t rejected;    /**< Submissions that met EFULL, ESHUTDOWN or the policy. */
     uint64_t steals;      /**< Tasks and forks taken from another thread. */
     uint64_t parks;       /**< Times that a worker went to sleep. */
-    uint64_t reserved[8]; /**< Zero. */
+    uint64_t queued_low;  /**< Those of queued whose priority is FILCH_PRIORITY_LOW. */
+    uint64_t queued_high; /**< Those of queued whose priority is FILCH_PRIORITY_HIGH. */
+    uint64_t reserved[6]; /**< Zero. */
 } filch_stats;
 
 /**

@@ -23,6 +23,39 @@ typedef enum filch_repeat {
     FILCH_FIXED_DELAY,     /**< A period after the end of the previous run. */
 } filch_repeat;
 
+/**
+ * @brief How urgent a task is
+ *
+ * A free worker takes the highest level that has work. So an urgent task waits for one running
+ * task, plus a lower level's turn when one is due: each lower level with a backlog gets about a
+ * sixteenth of the time. Within a level the queue's kind sets the order, and a serial group keeps
+ * submission order across levels. The level is fixed at submission, even for a task that its waiter
+ * runs.
+ *
+ * The levels share the capacity. FILCH_REJECT_DISCARD_OLDEST evicts from the lowest, and drops the
+ * new task if nothing waits at or below its own.
+ */
+typedef enum filch_priority {
+    /**
+     * Its group's, if that has one; else that of the task, of any pool, which submits it; else
+     * NORMAL. Plain tasks, joins and loops inherit too.
+     */
+    FILCH_PRIORITY_INHERIT,
+    FILCH_PRIORITY_LOW,    /**< For batch work. */
+    FILCH_PRIORITY_NORMAL, /**< For what is submitted from outside any task, by default. */
+    FILCH_PRIORITY_HIGH,   /**< For what must not wait behind a backlog. */
+} filch_priority;
+
+/** @brief What a task's prerequisites must come to. Its delay counts from then. */
+typedef enum filch_after {
+    FILCH_AFTER_SUCCESS, /**< All have succeeded. It is cancelled if one does not. */
+    FILCH_AFTER_ALL,     /**< All are over, however they ended: a fallback, or a finally. */
+    FILCH_AFTER_ANY,     /**< One is over, however it ended. The others are left alone. */
+} filch_after;
+
+/** @brief The largest arg_size */
+#define FILCH_MAX_COPY 65536
+
 /** @brief A task in its general form. Only call is required. */
 typedef struct filch_task {
     /** The work. */
@@ -42,15 +75,16 @@ typedef struct filch_task {
      * delay and all repeats, survives a shutdown, and ends with the task. 0: none.
      */
     int64_t timeout;
-    /** Start no sooner than this, counted from when its prerequisites succeed. <= 0: none. */
+    /** Start no sooner than this, counted from when its prerequisites are met. <= 0: none. */
     int64_t delay;
     /** Between runs. Above 0 if the task repeats. */
     int64_t period;
-    /** A periodic task repeats until it is cancelled or returns non-zero. See filch.h(3). */
+    /** A periodic task repeats until it is cancelled, returns non-zero or calls
+     * filch_stop_repeating(). See filch.h(3). */
     filch_repeat repeat;
     /**
-     * It holds no worker until all of these, from any pool, have succeeded, and is cancelled if one
-     * does not. The array is copied, and each future kept until this task is over.
+     * It holds no worker until these, from any pool, have succeeded, or whatever after_when asks
+     * for. The array is copied, and each future kept until this task is over.
      */
     filch_future *const *after;
     /** The length of after. */
@@ -59,8 +93,24 @@ typedef struct filch_task {
     filch_group *group;
     /** Gets a reference of its own to the future, when that settles. */
     filch_completions *completions;
+    /**
+     * Gives the task a private copy of so many bytes at arg, as by memcpy(), aligned for any
+     * standard type. call, cleanup, hooks and filch_future_arg() get the copy and may write to it,
+     * and it lasts until cleanup has returned. Up to FILCH_MAX_COPY. 0: they get arg itself.
+     */
+    size_t arg_size;
+    /**
+     * Sheds stale work: cancel it if it has not started this long after submission, even if no
+     * worker is free. It spans after and delay. Once its first run has started it is left alone. 0:
+     * no limit.
+     */
+    int64_t start_within;
+    /** How urgent it is; see filch.h(3) for this and the next. */
+    filch_priority priority;
+    /** What after must come to. */
+    filch_after after_when;
     /** Zero. */
-    uint64_t reserved[4];
+    uint64_t reserved[1];
 } filch_task;
 
 /**
