@@ -70,7 +70,7 @@ Test(futures, bad_arguments_call_nothing)
         PROBE_TASK(&probe, .after_count = 1),
         PROBE_TASK(&probe, .after = &missing, .after_count = 1),
         PROBE_TASK(&probe, .group = foreign),
-        PROBE_TASK(&probe, .reserved[3] = 1),
+        PROBE_TASK(&probe, .reserved[0] = 1),
     };
     for (size_t i = 0; i < KIT_LENGTH(invalid); i++)
         EQ(filch_submit_task(pool, &invalid[i], &future), FILCH_EINVAL);
