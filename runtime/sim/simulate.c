@@ -62,8 +62,10 @@ static void stay_on_this_cpu(void)
 
 static void end_if_owned(filch_pool *pool, void *world)
 {
-    if (!pool->life_cycle.is_shared)
-        filch_sim_end(world, FILCH_EINVAL);
+    if (pool->life_cycle.is_shared)
+        return;
+    filch_sim_end(world, FILCH_EINVAL);
+    filch_sim_reschedule(filch_sim_self); /* for good, so the report finds no count half moved */
 }
 
 /* The test's frame is gone, so no step comes between it and the check of the pools that it left. */
@@ -72,7 +74,7 @@ static void check_pools(void *world)
     for (;;) {
         filch_sim_join_detached(world);
         filch_visit_pools(end_if_owned, world);
-        filch_pool *shared = ((struct world *)world)->is_over ? NULL : filch_shared_pool_if_any();
+        filch_pool *shared = filch_shared_pool_if_any();
         if (!shared)
             return;
         filch_shared_pool_destroy(shared);

@@ -8,8 +8,7 @@
 #include "tasks/mailbox.h"
 #include "tasks/schedule.h"
 
-_Static_assert(sizeof(filch_group) + sizeof(struct tier) <= 248,
-               "with malloc's header, a serial group takes 256 bytes");
+_Static_assert(sizeof(filch_group) <= 232, "with malloc's header, a serial group takes 240 bytes");
 
 filch_status filch_group_create(filch_pool *pool, unsigned max_running, filch_group **group_out)
 {
@@ -20,7 +19,7 @@ filch_status filch_group_create(filch_pool *pool, unsigned max_running, filch_gr
     if (status)
         return status;
     filch_group *group =
-        memory_zeroed(sizeof *group + (max_running == 1 ? 1 : LEVELS) * sizeof(struct tier));
+        memory_zeroed(sizeof *group + (max_running == 1 ? 0 : LEVELS) * sizeof(struct tier));
     if (!group)
         return FILCH_ENOMEM;
 

@@ -33,6 +33,7 @@ struct tier {
 /* Too small to align to cache lines, so a line's worth of cold fields keeps the two sides apart. */
 struct filch_group {
     /* What a slice touches for each member. Under `taking`. */
+    struct ring serial;             /* a serial group's nodes, of all levels */
     struct queue_head head;         /* most plain members */
     ATOMIC(uint64_t) cancels;       /* under both locks; also the key for an interruption */
     ATOMIC(unsigned) ready_count;   /* the nodes; relaxed, as it rises only under both locks */
@@ -79,7 +80,7 @@ struct filch_group {
     ATOMIC(size_t) members; /* also read by spinning waiters, who then take the lock */
     struct ring futures;    /* the members that have one */
     struct queue_tail tail;
-    struct tier tiers[]; /* one for a serial group, or else one for each level */
+    struct tier tiers[]; /* one for each level, but none in a serial group */
 };
 
 /* A task's part as a member. Under `joining`, unless it says otherwise. */

@@ -4,11 +4,14 @@ _Static_assert(sizeof(struct plain_node) <= SLAB_SMALLEST, "it is the slab's sma
 
 static struct tier *tier_of(filch_group *group, enum level level)
 {
-    return &group->tiers[group->cap == 1 ? 0 : level];
+    ASSERT(group->cap > 1);
+    return &group->tiers[level];
 }
 
 static struct ring *ring_of(struct member *member)
 {
+    if (member->group->cap == 1)
+        return &member->group->serial;
     struct tier *tier = tier_of(member->group, member->level);
     return member->is_own ? &tier->own : &tier->ready;
 }
@@ -29,7 +32,8 @@ static void count_member(struct member *member, int change)
 {
     filch_group *group = member->group;
     count(&group->ready_count, change);
-    count(&tier_of(group, member->level)->count, change);
+    if (group->cap > 1)
+        count(&tier_of(group, member->level)->count, change);
     if (!member->task)
         count(&group->ready_plain, change);
 }
@@ -96,8 +100,10 @@ static size_t clear_ring(struct ring *ring, struct ring *plain, struct ending *e
 
 size_t filch_mailbox_clear(filch_group *group, struct ring *plain, struct ending *ending)
 {
-    size_t removed = 0;
-    LEVELS_EACH(level, ending || LOAD(group->ready_plain, relaxed) ? group->levels : 0) {
+    if (!ending && !LOAD(group->ready_plain, relaxed))
+        return 0;
+    size_t removed = clear_ring(&group->serial, plain, ending);
+    LEVELS_EACH(level, group->cap > 1 ? group->levels : 0) {
         removed += clear_ring(&tier_of(group, level)->own, plain, ending);
         removed += clear_ring(&tier_of(group, level)->ready, plain, ending);
     }
@@ -107,9 +113,9 @@ size_t filch_mailbox_clear(filch_group *group, struct ring *plain, struct ending
 /* ---- Choosing ---- */
 
 /* The first that is not a member's own, unless the queue has an older one that counts. */
-static struct member *oldest_node(filch_group *group, struct tier *tier, bool queue_counts)
+static struct member *oldest_node(filch_group *group, struct ring *ready, bool queue_counts)
 {
-    struct member *member = member_at(tier->ready.first);
+    struct member *member = member_at(ready->first);
     bool is_behind = member && queue_counts && member->position > LOAD(group->head.taken, relaxed);
     return is_behind ? NULL : member;
 }
@@ -117,7 +123,7 @@ static struct member *oldest_node(filch_group *group, struct tier *tier, bool qu
 enum level filch_mailbox_first_level(filch_group *group)
 {
     if (group->cap == 1) {
-        struct member *first = oldest_node(group, group->tiers, true);
+        struct member *first = oldest_node(group, &group->serial, true);
         return first ? first->level : group->queue_level;
     }
     unsigned waiting = queue_peek(&group->head) ? LEVEL_BIT(group->queue_level) : 0;
@@ -133,13 +139,14 @@ enum level filch_mailbox_first_level(filch_group *group)
 struct member *filch_mailbox_next(filch_group *group, enum level level, bool own_first,
                                   bool *queue_is_next)
 {
-    struct tier *tier = tier_of(group, level);
     *queue_is_next = group->queue_level == level;
-    struct member *oldest = oldest_node(group, tier, *queue_is_next || group->cap == 1);
-    if (oldest && oldest->level != level) {
-        *queue_is_next = false;
-        return NULL;
+    if (group->cap == 1) {
+        struct member *first = oldest_node(group, &group->serial, true);
+        *queue_is_next &= !first;
+        return first && first->level == level ? first : NULL;
     }
+    struct tier *tier = tier_of(group, level);
+    struct member *oldest = oldest_node(group, &tier->ready, *queue_is_next);
     struct member *own = member_at(tier->own.first);
     if (!own || own->is_awaited)
         return own ? own : oldest;

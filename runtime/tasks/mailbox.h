@@ -2,7 +2,7 @@
  * Which of a group's waiting members is next. All of this is under `taking`.
  *
  * Most plain members lie by value in one queue, and share a level. The others are nodes in a tier
- * for their level, each knowing its place among those. A serial group has one tier, and one order.
+ * for their level, each knowing its place among those. A serial group has one list, and one order.
  *
  * Members' own members, in a stealing pool's group with no cap, go newest first, as a deque's tasks
  * do. So that none starves, the others come first once in each slice, and the oldest now and then.
