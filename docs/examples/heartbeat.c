@@ -18,7 +18,7 @@ static int beat(void *arg, void **value)
     printf("beat %d\n", ++link->beats);
     filch_future_reschedule(link->watchdog, PATIENCE);
     if (link->beats == BEATS)
-        filch_future_cancel(filch_current_future(), false);
+        filch_stop_repeating();
     return 0;
 }
 
@@ -47,5 +47,5 @@ int main(void)
     filch_status beats_ended = filch_future_join(heartbeat, NULL);
     filch_status watchdog_ended = filch_future_join(link.watchdog, NULL);
     filch_pool_destroy(pool);
-    return beats_ended != FILCH_ECANCELED || watchdog_ended != FILCH_OK || link.beats != BEATS;
+    return beats_ended != FILCH_OK || watchdog_ended != FILCH_OK || link.beats != BEATS;
 }

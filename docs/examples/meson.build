@@ -1,12 +1,6 @@
 # Each example is NAME.c, a whole program that checks its own result. The tests build and run them.
-examples = [
-  'graceful_shutdown',
-  'growth',
-  'observing',
-]
-
-examples += ['build_graph', 'compressor', 'connections', 'event_loop', 'hash_folder', 'heartbeat',
-  'hedged_request', 'merge_sort', 'retry']
+examples = ['build_graph', 'compressor', 'connections', 'growth', 'hash_folder', 'heartbeat',
+  'hedged_request', 'merge_sort', 'observing', 'retry']
 example_libraries = {'compressor': dependency('zlib'), 'hash_folder': dependency('zlib')}
 example_args = {'build_graph': ['-j', '2'], 'hash_folder': [meson.current_source_dir()]}
 
@@ -20,6 +14,12 @@ endforeach
 
 test('example-simulation',
   executable('example-simulation', 'simulation.c', dependencies: filch_sim_dep), timeout: 60)
+
+server = executable('example-server', 'server.c', dependencies: [filch_dep, threads_dep])
+if not meson.is_cross_build()
+  test('example-server', find_program('test_server.py'),
+    env: {'SERVER': server.full_path()}, depends: server, timeout: 180)
+endif
 
 # Clients of other libraries, which are neither instrumented nor installed for a cross build.
 if not instrumented and not meson.is_cross_build()

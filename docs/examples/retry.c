@@ -3,9 +3,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-/* Non-zero, which is how a periodic task ends itself with a result. */
-#define CONNECTED 1
-
 struct request {
     int refusals; /* How often the pretend server refuses. */
     int attempts;
@@ -16,8 +13,10 @@ static int attempt(void *arg, void **value)
 {
     (void)value;
     struct request *request = arg;
-    if (++request->attempts > request->refusals)
-        return CONNECTED;
+    if (++request->attempts > request->refusals) {
+        filch_stop_repeating();
+        return 0;
+    }
     filch_future_reschedule(filch_current_future(), request->back_off);
     request->back_off *= 2;
     return 0;
@@ -35,7 +34,7 @@ static filch_outcome connect_within(filch_pool *pool, struct request *request, i
     filch_outcome outcome = {.status = filch_submit_task(pool, &task, &future)};
     if (outcome.status == FILCH_OK)
         filch_future_join(future, &outcome);
-    printf("%s after %d attempts\n", outcome.error == CONNECTED ? "connected" : "gave up",
+    printf("%s after %d attempts\n", outcome.status == FILCH_OK ? "connected" : "gave up",
            request->attempts);
     return outcome;
 }
@@ -48,7 +47,7 @@ int main(void)
 
     struct request flaky = {.refusals = 3, .back_off = FILCH_MS(1)};
     struct request down = {.refusals = INT_MAX, .back_off = FILCH_MS(1)};
-    bool connected = connect_within(pool, &flaky, FILCH_SEC(10)).error == CONNECTED;
+    bool connected = connect_within(pool, &flaky, FILCH_SEC(10)).status == FILCH_OK;
     bool gave_up = connect_within(pool, &down, FILCH_MS(50)).timed_out;
 
     filch_pool_destroy(pool);
