@@ -25,6 +25,14 @@ typedef int execute_fn(void *pool, run_fn *run, void *arg); /* 0, or refused */
 typedef void range_fn(void *arg, size_t begin, size_t end, unsigned slot);
 typedef double sum_fn(size_t begin, size_t end);
 typedef void cell_fn(size_t cell);
+typedef void then_fn(void *arg, void *value);
+
+enum urgency {
+    URGENCY_LOW,
+    URGENCY_NORMAL,
+    URGENCY_HIGH,
+    URGENCIES
+};
 
 struct fork_programs;
 struct kernel;
@@ -47,6 +55,14 @@ struct adapter {
     void (*invoke_all)(void *pool, call_fn *call, void *const *args, void **values, size_t count);
     void (*submit_queued)(void *pool, call_fn *call, void *arg); /* its value goes to take */
     void *(*take)(void *pool);
+
+    /* Both are for one thread. The second is for a pool whose tasks can each name a priority. */
+    int (*execute_at)(void *pool, enum urgency urgency, run_fn *run, void *arg);
+    void (*submit_at)(void *pool, enum urgency urgency, call_fn *call, void *arg);
+
+    /* Makes a promise. Once that is completed, a worker gives its value to then. */
+    void *(*promise)(void *pool, then_fn *then, void *arg);
+    void (*complete)(void *promise, void *value); /* and release */
 
     /* Runs run and waits, with no more threads at work than the pool has workers. */
     void (*enter)(void *pool, run_fn *run, void *arg);

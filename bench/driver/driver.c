@@ -27,9 +27,9 @@ void driver_skip(void)
 
 static const struct kernel *find_kernel(const struct adapter *adapter, const char *name)
 {
-    const struct kernel *tables[] = {
-        task_kernels,  future_kernels, fork_kernels,         loop_kernels,
-        group_kernels, timer_kernels,  adapter->own_kernels, NULL};
+    const struct kernel *tables[] = {task_kernels,     future_kernels,       fork_kernels,
+                                     loop_kernels,     group_kernels,        timer_kernels,
+                                     priority_kernels, adapter->own_kernels, NULL};
     for (const struct kernel **table = tables; *table; table++)
         for (const struct kernel *kernel = *table; kernel->name; kernel++)
             if (strcmp(kernel->name, name) == 0)

@@ -1,6 +1,7 @@
 /* Kernels for tasks that return a value. */
 #include "driver/turn.h"
 
+#include <semaphore.h>
 #include <stdlib.h>
 
 /* Runs the tasks whose arguments are given, and returns the sum of their values. */
@@ -108,10 +109,61 @@ static void cancel(struct turn *turn)
     watch_stop(turn, turn->count);
 }
 
+/* Promises cross to the thread that completes them in two trays, which are filled in turn. */
+struct relay {
+    struct turn *turn;
+    void **trays;
+    sem_t empty, full;
+};
+
+static void check_value(void *expected, void *value)
+{
+    if (value != expected)
+        expect_equal("a promise's value", as_number(value), as_number(expected));
+    empty_task(NULL);
+}
+
+static void make_or_complete(void *arg)
+{
+    struct relay *relay = arg;
+    const struct adapter *adapter = relay->turn->adapter;
+    void *pool = relay->turn->pool;
+    long size = relay->turn->request->size, count = relay->turn->count;
+    bool makes = thread_is_producer; /* the thread that started the other */
+    thread_is_producer = true;
+
+    for (long side = 0; count > 0; count -= size, side ^= 1) {
+        void **tray = relay->trays + side * size;
+        long batch = count < size ? count : size;
+        while (sem_wait(makes ? &relay->empty : &relay->full) != 0)
+            continue;
+        for (long i = 0; i < batch; i++) {
+            if (makes)
+                tray[i] = adapter->promise(pool, check_value, as_pointer(i + 1));
+            else
+                adapter->complete(tray[i], as_pointer(i + 1));
+        }
+        sem_post(makes ? &relay->full : &relay->empty);
+    }
+}
+
+static void promises(struct turn *turn)
+{
+    need(turn->adapter->promise);
+    struct relay relay = {turn, allocate(2 * (size_t)turn->request->size, sizeof(void *))};
+    sem_init(&relay.empty, 0, 2);
+    sem_init(&relay.full, 0, 0);
+    watch_start(turn);
+    run_on_threads(2, make_or_complete, &relay);
+    await_tasks(turn, turn->count);
+    watch_stop(turn, turn->count);
+    sem_destroy(&relay.full);
+    sem_destroy(&relay.empty);
+    free(relay.trays);
+}
+
 const struct kernel future_kernels[] = {
-    {"futures", futures, false},
-    {"invoke-all", invoke_all, false},
-    {"completions", completions, false},
-    {"cancel", cancel, false},
-    {0},
+    {"futures", futures, false},         {"invoke-all", invoke_all, false},
+    {"completions", completions, false}, {"cancel", cancel, false},
+    {"promises", promises, false},       {0},
 };

@@ -52,16 +52,17 @@ bool request_parse(const char *line, struct request *r)
 
 void answer_print(FILE *out, const struct answer *a)
 {
-    fprintf(out, "ok %g %g %g %g %g %g\n", a->wall, a->cpu, a->p50, a->p99, a->bytes,
-            a->inline_share);
+    fprintf(out, "ok %g %g %g %g %g %g %g\n", a->wall, a->cpu, a->p50, a->p99, a->bytes,
+            a->inline_share, a->alone);
 }
 
 bool answer_parse(const char *line, struct answer *a)
 {
+    a->alone = 0;
     /* NOLINTNEXTLINE(cert-err34-c): a number out of range reads as infinite, and is refused */
-    return sscanf(line, "ok %lf %lf %lf %lf %lf %lf", &a->wall, &a->cpu, &a->p50, &a->p99,
-                  &a->bytes, &a->inline_share) == 6 &&
-           isfinite(a->wall + a->cpu + a->p50 + a->p99 + a->bytes + a->inline_share);
+    return sscanf(line, "ok %lf %lf %lf %lf %lf %lf %lf", &a->wall, &a->cpu, &a->p50, &a->p99,
+                  &a->bytes, &a->inline_share, &a->alone) >= 6 &&
+           isfinite(a->wall + a->cpu + a->p50 + a->p99 + a->bytes + a->inline_share + a->alone);
 }
 
 bool request_suits_fifo(const struct request *request)

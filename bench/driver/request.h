@@ -52,6 +52,7 @@ struct answer {
     double p50, p99;  /* ns, where the kernel samples latency */
     double bytes;     /* for each operation, where the kernel weighs memory */
     double inline_share;
+    double alone; /* wall with nothing beside it, where the kernel has both; may be left out */
 };
 
 struct request_line {

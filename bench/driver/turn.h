@@ -25,7 +25,7 @@ struct kernel {
 };
 
 extern const struct kernel task_kernels[], future_kernels[], fork_kernels[], loop_kernels[],
-    group_kernels[], timer_kernels[];
+    group_kernels[], timer_kernels[], priority_kernels[];
 
 static inline void need(bool supported)
 {

@@ -25,7 +25,8 @@ __attribute__((noreturn, format(printf, 2, 3))) void die(int status, const char 
 enum figure {
     FIGURE_WALL,
     FIGURE_CPU,
-    FIGURE_LATENCY, /* two rows: p50 and p99 */
+    FIGURE_LATENCY,           /* two rows: p50 and p99 */
+    FIGURE_LATENCY_AND_BATCH, /* those, and the wall time of other work: beside it, and alone */
     FIGURE_BYTES,
     FIGURE_WALL_AND_BYTES
 };

@@ -176,6 +176,12 @@ static void add_rows(struct run *run, const struct contest *contest)
         add_row(run, contest, ":p50", "ns", FIELD(p50));
         add_row(run, contest, ":p99", "ns", FIELD(p99));
         break;
+    case FIGURE_LATENCY_AND_BATCH:
+        add_row(run, contest, ":p50", "ns", FIELD(p50));
+        add_row(run, contest, ":p99", "ns", FIELD(p99));
+        add_row(run, contest, ":batch", "ns", FIELD(wall));
+        add_row(run, contest, ":alone", "ns", FIELD(alone));
+        break;
     case FIGURE_BYTES:
         add_row(run, contest, "", "bytes", FIELD(bytes));
         break;

@@ -50,6 +50,15 @@ static const struct workload standard[] = {
     {"completions", "task", "submit 1,000 and take them from a completion queue",
      .request = {"completions", 100000, 1000}},
     {"cancel", "pair", "submit and cancel", .request = {"cancel", 100000}},
+    {"promises", "promise", "make one, add a continuation, and complete it from another thread",
+     .request = {"promises", 200000, 1000}},
+
+    {"levels", "task", "empty tasks, dealt in turn to three priorities",
+     .request = {"levels", 300000}},
+    {"levels-each", "task", "the same, where each task names its own priority",
+     .request = {"levels-each", 300000}},
+    {"urgent", "task", "urgent 20 us requests beside a backlog of 1 ms low tasks",
+     .request = {"urgent", 501, 50}, .task_ns = 1000000, .figure = FIGURE_LATENCY_AND_BATCH},
 
     {"fib", "fork", "fib(30), forking with no cut-off", .request = {"fib", 1, 30},
      .has_serial = true},

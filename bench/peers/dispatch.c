@@ -13,6 +13,7 @@
 #include <stdlib.h>
 
 static size_t workers;
+static dispatch_queue_t levels[URGENCIES];
 
 static const char *version(void)
 {
@@ -29,7 +30,10 @@ static void *create(const struct request *request)
         return dispatch_queue_create("single", DISPATCH_QUEUE_SERIAL);
     if (!request_suits_fifo(request) || read_allowed_cpus(&cpus) != request->workers)
         return NULL;
-    return dispatch_get_global_queue(DISPATCH_QUEUE_PRIORITY_DEFAULT, 0);
+    levels[URGENCY_LOW] = dispatch_get_global_queue(DISPATCH_QUEUE_PRIORITY_LOW, 0);
+    levels[URGENCY_NORMAL] = dispatch_get_global_queue(DISPATCH_QUEUE_PRIORITY_DEFAULT, 0);
+    levels[URGENCY_HIGH] = dispatch_get_global_queue(DISPATCH_QUEUE_PRIORITY_HIGH, 0);
+    return levels[URGENCY_NORMAL];
 }
 
 static void destroy(void *queue)
@@ -41,6 +45,12 @@ static int execute(void *queue, run_fn *run, void *arg)
 {
     dispatch_async_f(queue, arg, run);
     return 0;
+}
+
+static int execute_at(void *queue, enum urgency urgency, run_fn *run, void *arg)
+{
+    (void)queue;
+    return execute(levels[urgency], run, arg);
 }
 
 struct split_loop {
@@ -148,6 +158,7 @@ int main(void)
         .create = create,
         .destroy = destroy,
         .execute = execute,
+        .execute_at = execute_at,
         .loop = loop,
         .loops_need_no_entry = true,
         .group_create = group_create,

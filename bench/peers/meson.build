@@ -75,8 +75,8 @@ javac = find_program('javac', required: false, version: '>=17')
 if javac.found()
   peer_programs += custom_target('peer-jdk.jar',
     input: [
-      'jdk/Forks.java', 'jdk/Peer.java', 'jdk/Tally.java', 'jdk/Tasks.java', 'jdk/Timers.java',
-      'jdk/Turn.java',
+      'jdk/Forks.java', 'jdk/Peer.java', 'jdk/Priorities.java', 'jdk/Tally.java', 'jdk/Tasks.java',
+      'jdk/Timers.java', 'jdk/Turn.java',
     ],
     output: 'peer-jdk.jar',
     command: [

@@ -22,17 +22,20 @@ namespace
 {
 
 using range = tbb::blocked_range<size_t>;
+using priority = tbb::task_arena::priority;
 
 struct arenas {
     explicit arenas(const request &r)
         : limit(tbb::global_control::max_allowed_parallelism, r.workers + 1),
           workers_only(r.workers, 0), with_producers(r.workers + r.producers, r.producers),
-          with_caller(r.workers, 1)
+          with_caller(r.workers, 1), levels{{r.workers, 0, priority::low},
+                                            {r.workers, 0, priority::normal},
+                                            {r.workers, 0, priority::high}}
     {
     }
 
     tbb::global_control limit;
-    tbb::task_arena workers_only, with_producers, with_caller;
+    tbb::task_arena workers_only, with_producers, with_caller, levels[URGENCIES];
     tbb::task_group entered_group;
 };
 
@@ -153,6 +156,10 @@ int main()
     tbb.destroy = delete_as<arenas>;
     tbb.execute = [](void *pool, run_fn *run, void *arg) {
         of(pool).workers_only.enqueue([=] { run(arg); });
+        return 0;
+    };
+    tbb.execute_at = [](void *pool, urgency level, run_fn *run, void *arg) {
+        of(pool).levels[level].enqueue([=] { run(arg); });
         return 0;
     };
     tbb.spawn = spawn;

@@ -7,6 +7,8 @@
 static struct {
     _Alignas(128) filch_pool *pool; /* the one that was last entered */
     filch_completions *completions;
+    filch_group *levels[URGENCIES];
+    then_fn *then;
 } shared;
 
 static inline void fork_both(run_fn *run, void *a, void *b)
@@ -73,6 +75,11 @@ static void *create(const struct request *request)
 
 static void destroy(void *pool)
 {
+    for (int i = 0; i < URGENCIES; i++) {
+        if (shared.levels[i])
+            must(filch_group_destroy(shared.levels[i]));
+        shared.levels[i] = NULL;
+    }
     must(filch_pool_destroy(pool));
 }
 
@@ -143,6 +150,56 @@ static void *take(void *pool)
     filch_future *future;
     must(filch_completions_take(shared.completions, FILCH_FOREVER, &future));
     return join(future);
+}
+
+static const filch_priority priorities[URGENCIES] = {
+    [URGENCY_LOW] = FILCH_PRIORITY_LOW,
+    [URGENCY_NORMAL] = FILCH_PRIORITY_NORMAL,
+    [URGENCY_HIGH] = FILCH_PRIORITY_HIGH,
+};
+
+/* A plain task gets its priority from a group. */
+static int execute_at(void *pool, enum urgency urgency, run_fn *run, void *arg)
+{
+    if (!shared.levels[urgency]) {
+        must(filch_group_create(pool, 0, &shared.levels[urgency]));
+        filch_group_set_priority(shared.levels[urgency], priorities[urgency]);
+    }
+    return (int)filch_group_execute(shared.levels[urgency], run, arg);
+}
+
+static void submit_at(void *pool, enum urgency urgency, call_fn *call, void *arg)
+{
+    filch_task task = {.call = call, .arg = arg, .priority = priorities[urgency]};
+    must(filch_submit_task(pool, &task, NULL));
+}
+
+static int run_continuation(void *arg, void **value)
+{
+    (void)value;
+    filch_outcome outcome;
+    must(filch_future_get(filch_current_after(0), 0, &outcome));
+    shared.then(arg, outcome.value);
+    return 0;
+}
+
+static void *promise(void *pool, then_fn *then, void *arg)
+{
+    filch_promise *made;
+    filch_future *future;
+    if (shared.then != then) /* the workers read this line */
+        shared.then = then;
+    must(filch_promise_create(NULL, NULL, &made, &future));
+    filch_task task = {.call = run_continuation, .arg = arg, .after = &future, .after_count = 1};
+    must(filch_submit_task(pool, &task, NULL));
+    filch_future_release(future);
+    return made;
+}
+
+static void complete(void *made, void *value)
+{
+    if (!filch_promise_complete(made, 0, value))
+        driver_fail("a promise was already settled");
 }
 
 struct entry {
@@ -269,6 +326,10 @@ const struct adapter filch_adapter = {
     .invoke_all = invoke_all,
     .submit_queued = submit_queued,
     .take = take,
+    .execute_at = execute_at,
+    .submit_at = submit_at,
+    .promise = promise,
+    .complete = complete,
     .enter = enter,
     .forks = &fork_programs,
     .loop = loop,

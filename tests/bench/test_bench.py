@@ -16,6 +16,13 @@ BENCH = Path(os.environ["FILCH_BENCH"])
 CHART = HERE.parents[1] / "bench/chart"
 FIXTURE = HERE / "version-1.json"
 BRIEFLY = ("--repeats", "1", "--scale", "0.002")
+# The mutex pool has no priorities and no promises. These peers do.
+BEYOND_THE_BASELINE = {
+    "promises": {"jdk-tpe", "jdk-fjp"},
+    "levels": {"tbb", "dispatch", "jdk-tpe"},
+    "levels-each": {"jdk-tpe"},
+    "urgent": {"tbb", "dispatch", "jdk-tpe"},
+}
 
 Argument = Union[str, Path]
 
@@ -62,7 +69,16 @@ class Workloads(BenchCase):
         self.assertEqual(list(dict.fromkeys(name.split(":")[0] for name in rows)), listed)
         for name, row in rows.items():
             self.assertIn("filch", row["pools"], name)
-            self.assertGreater(len(row["pools"]), 1, name)
+            if name.split(":")[0] not in BEYOND_THE_BASELINE:
+                self.assertGreater(len(row["pools"]), 1, name)
+
+    def test_urgent_gives_the_waits_and_the_batch_with_and_without_them(self) -> None:
+        for workers in ("1", "3"):
+            rows = self.rows("--workload", "urgent", "--workers", workers)
+            parts = ("p50", "p99", "batch", "alone")
+            self.assertEqual(list(rows), [f"urgent:{part}" for part in parts])
+            for name, row in rows.items():
+                self.assertGreater(row["pools"]["filch"]["samples"][0], 0, name)
 
     def test_every_wide_workload_passes_its_check(self) -> None:
         rows = self.rows("--wide")
@@ -302,6 +318,14 @@ class Peers(BenchCase):
         present = {name for name, pool in results["pools"].items() if "version" in pool}
         self.assertEqual({name for row in results["rows"] for name in row["pools"]}, present)
         self.assertGreater(len(present), 3)
+
+    def test_priorities_and_promises_run_on_the_peers_that_have_them(self) -> None:
+        chosen = ("--workload", ",".join(BEYOND_THE_BASELINE), "--scale", "0.012", "--repeats", "1")
+        results = self.results(*chosen, "--peers", "--peer-dir", BENCH.parent / "peers")
+        present = {name for name, pool in results["pools"].items() if "version" in pool}
+        for row in results["rows"]:
+            expected = BEYOND_THE_BASELINE[row["name"].split(":")[0]] & present
+            self.assertEqual(set(row["pools"]), expected | {"filch"}, row["name"])
 
 
 if __name__ == "__main__":

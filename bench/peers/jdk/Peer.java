@@ -7,6 +7,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.PriorityBlockingQueue;
 import java.util.concurrent.RejectedExecutionHandler;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.SynchronousQueue;
@@ -41,7 +42,9 @@ public final class Peer {
         String kind = turn.text("queue");
         int capacity = (int) turn.number("capacity");
         boolean cached = kind.equals("cached"), hooks = turn.number("hooks") != 0;
+        boolean ranked = Priorities.KERNELS.containsKey(turn.text("kernel"));
         BlockingQueue<Runnable> queue = cached || kind.equals("handoff") ? new SynchronousQueue<>()
+                : ranked ? new PriorityBlockingQueue<>()
                 : capacity > 0 ? new ArrayBlockingQueue<>(capacity)
                                : new LinkedBlockingQueue<>();
         RejectedExecutionHandler handler = HANDLERS.get(turn.text("reject"));
@@ -87,7 +90,7 @@ public final class Peer {
             return Timers.KERNELS.get(kernel);
         }
         return Tasks.KERNELS.getOrDefault(
-                kernel, name.equals("jdk-fjp") ? Forks.KERNELS.get(kernel) : null);
+                kernel, (name.equals("jdk-fjp") ? Forks.KERNELS : Priorities.KERNELS).get(kernel));
     }
 
     private static void repeat(Turn.Kernel kernel, Turn turn, long count, long time)
@@ -127,7 +130,7 @@ public final class Peer {
         double operations = turn.operations, tasks = Math.max(1, Tally.tasks() - tasksBefore);
         return "ok " + turn.wall / operations + " " + turn.cpu / operations + " " + turn.p50 + " "
                 + turn.p99 + " " + turn.bytes + " "
-                + (Tally.tasksOnProducers() - inlinedBefore) / tasks;
+                + (Tally.tasksOnProducers() - inlinedBefore) / tasks + " " + turn.alone;
     }
 
     /** Whole turns, because a new pool takes paths that would undo the compiler's work. */

@@ -2,6 +2,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionService;
 import java.util.concurrent.Executor;
 import java.util.concurrent.ExecutorCompletionService;
@@ -12,20 +13,22 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
 
 /** The kernels that any ExecutorService can run: the twins of driver/tasks.c and futures.c. */
 final class Tasks {
-    static final Map<String, Turn.Kernel> KERNELS = Map.of(
-            "burst", Tasks::burst,
-            "tree", Tasks::tree,
-            "round-trip", Tasks::roundTrip,
-            "trickle", Tasks::trickle,
-            "refuse", Tasks::refuse,
-            "backlog", Tasks::backlog,
-            "futures", Tasks::futures,
-            "invoke-all", Tasks::invokeAll,
-            "completions", Tasks::completions,
-            "cancel", Tasks::cancel);
+    static final Map<String, Turn.Kernel> KERNELS = Map.ofEntries(
+            Map.entry("burst", Tasks::burst),
+            Map.entry("tree", Tasks::tree),
+            Map.entry("round-trip", Tasks::roundTrip),
+            Map.entry("trickle", Tasks::trickle),
+            Map.entry("refuse", Tasks::refuse),
+            Map.entry("backlog", Tasks::backlog),
+            Map.entry("futures", Tasks::futures),
+            Map.entry("invoke-all", Tasks::invokeAll),
+            Map.entry("completions", Tasks::completions),
+            Map.entry("cancel", Tasks::cancel),
+            Map.entry("promises", Tasks::promises));
 
     static final Runnable TASK = Tally::runTask;
 
@@ -236,5 +239,50 @@ final class Tasks {
         turn.stop(turn.count);
         turn.tasksOwed += tooLate.get();
         turn.tasksInDoubt += turn.count - tooLate.get();
+    }
+
+    /** The values and the continuations are made beforehand, as C's cost nothing to make. */
+    private static void promises(Turn turn) throws Exception {
+        int size = turn.size, count = turn.count;
+        AtomicLong wrong = new AtomicLong();
+        Long[] values = new Long[size];
+        List<Consumer<Long>> checks = new ArrayList<>();
+        for (int i = 0; i < size; i++) {
+            long expected = i + 1;
+            values[i] = expected;
+            checks.add(value -> {
+                if (value != expected) {
+                    wrong.incrementAndGet(); // the future would swallow an exception
+                }
+                Tally.count(1);
+            });
+        }
+        @SuppressWarnings({"unchecked", "rawtypes"})
+        CompletableFuture<Long>[][] trays = new CompletableFuture[2][size];
+        Semaphore empty = new Semaphore(2), full = new Semaphore(0);
+
+        turn.start();
+        Thread completer = Turn.startProducer(() -> {
+            for (int left = count, side = 0; left > 0; left -= size, side ^= 1) {
+                full.acquire();
+                for (int i = 0; i < Math.min(left, size); i++) {
+                    trays[side][i].complete(values[i]);
+                }
+                empty.release();
+            }
+            return null;
+        });
+        for (int left = count, side = 0; left > 0; left -= size, side ^= 1) {
+            empty.acquire();
+            for (int i = 0; i < Math.min(left, size); i++) {
+                CompletableFuture<Long> promise = new CompletableFuture<>();
+                promise.thenAcceptAsync(checks.get(i), turn.pool);
+                trays[side][i] = promise;
+            }
+            full.release();
+        }
+        completer.join();
+        turn.finish(count);
+        Turn.expect("the number of wrong values", wrong.get(), 0);
     }
 }

@@ -3,6 +3,7 @@ import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.util.Arrays;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.atomic.AtomicLong;
@@ -31,7 +32,7 @@ final class Turn {
     /** Tasks that may or may not have run, beyond those owed. */
     long tasksInDoubt;
     long wall, cpu, operations;
-    double p50, p99, bytes;
+    double p50, p99, bytes, alone;
     private long startedWall, startedCpu;
 
     Turn(Map<String, String> request) {
@@ -124,21 +125,30 @@ final class Turn {
         producer.produce(first, end - first);
     }
 
+    /** Starts a thread that counts as a producer, and whose CPU time outlives it. */
+    static Thread startProducer(Callable<?> body) {
+        Thread thread = new Tally.PlainThread(() -> {
+            try {
+                body.call();
+            } catch (Exception e) {
+                throw new IllegalStateException(e);
+            }
+            CPU_OF_ENDED_THREADS.addAndGet(THREADS.getCurrentThreadCpuTime());
+        }, true);
+        thread.start();
+        return thread;
+    }
+
     /** Starts the watch once all are ready. The caller is one of them. */
     void runProducers(Producer producer) throws Exception {
         CyclicBarrier ready = new CyclicBarrier(producers, this::start);
         Thread[] threads = new Thread[producers - 1];
         for (int i = 0; i < threads.length; i++) {
             int index = i + 1;
-            threads[i] = new Tally.PlainThread(() -> {
-                try {
-                    produceShare(producer, ready, index);
-                } catch (Exception e) {
-                    throw new IllegalStateException(e);
-                }
-                CPU_OF_ENDED_THREADS.addAndGet(THREADS.getCurrentThreadCpuTime());
-            }, true);
-            threads[i].start();
+            threads[i] = startProducer(() -> {
+                produceShare(producer, ready, index);
+                return null;
+            });
         }
         produceShare(producer, ready, 0);
         for (Thread thread : threads) {
