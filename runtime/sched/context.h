@@ -73,7 +73,7 @@ struct own_queues {
 /* A worker's accounts with the levels; see priority.c. The first two are sets of them. */
 struct turns {
     unsigned passed_over, has_turn;
-    int64_t settled_at;
+    int64_t settled_at, checked_hints_at;
     int64_t credit[LEVELS];
     unsigned empty_looks[LEVELS];
 };

@@ -2,8 +2,8 @@
  * Which level a worker serves, in a pool that has used more than NORMAL.
  *
  * It takes the highest that has work. Between ticks it goes by the hints, so an empty level costs
- * nothing. They need no handshake: a tick looks at every level, and so does a worker before it
- * rests.
+ * nothing. They need no handshake. A tick looks at every higher level, a worker that is about to
+ * rest looks at all, and a busy one puts back now and then the hints that a race has lost.
  *
  * A level earns credit while it is passed over, and then has a turn until that is spent. Each
  * worker keeps its own accounts, by the clock, so each gives about a sixteenth of its time.
@@ -101,6 +101,17 @@ static enum found look_at_each(const struct look *look, unsigned levels)
     return FOUND_NOTHING;
 }
 
+static void restore_lost_hints(struct sched *sched, struct worker_queues *worker)
+{
+    struct queue_set *queues = &sched->queues;
+    if (worker->ticked_at - worker->turns.checked_hints_at < WAIT_BEFORE_TURN)
+        return;
+    worker->turns.checked_hints_at = worker->ticked_at;
+    LEVELS_EACH(level, queues_levels(queues) & ~queues_hints(queues) & levels_below(worker->level))
+        if (filch_sched_has_tasks_at(sched, &worker->context, level))
+            queues_note_work(queues, level);
+}
+
 enum found filch_sched_take_by_priority(struct sched *sched, struct worker_queues *worker,
                                         bool patient, struct task *task, struct fork **fork)
 {
@@ -119,6 +130,7 @@ enum found filch_sched_take_by_priority(struct sched *sched, struct worker_queue
         found = look_at_each(&look, used & ~likely);
 
     if (found && settles) {
+        restore_lost_hints(sched, worker);
         unsigned above = turns->has_turn ? levels_above(worker->level) & ~LEVEL_BIT(LEVEL_HIGH) : 0;
         turns->passed_over =
             queues_hints(&sched->queues) & (levels_below(worker->level) | above) & ~turns->has_turn;

@@ -236,18 +236,16 @@ enum found filch_sched_take_at(struct sched *sched, struct worker_queues *worker
                                                  : FOUND_NOTHING;
 }
 
-bool filch_sched_has_work(struct sched *sched, struct context *context)
+static bool has_work(struct sched *sched, struct context *context, unsigned levels, bool has_forks)
 {
     struct queue_set *queues = &sched->queues;
     if (context->is_shared)
         return true;
-    unsigned levels = queues_levels(queues);
     LEVELS_EACH(level, levels)
         if (queues_have_listed(queues, SPILLED + level) ||
             !fifo_is_empty(&queues->at[level].fifo, &context->hazards) ||
             front_is_in_use(&queues->at[level].front))
             return true;
-    bool has_forks = LOAD(sched->has_forks, relaxed);
     if (!queues->steals && !has_forks)
         return false;
 
@@ -257,4 +255,14 @@ bool filch_sched_has_work(struct sched *sched, struct context *context)
             return true;
     }
     return false;
+}
+
+bool filch_sched_has_work(struct sched *sched, struct context *context)
+{
+    return has_work(sched, context, queues_levels(&sched->queues), LOAD(sched->has_forks, relaxed));
+}
+
+bool filch_sched_has_tasks_at(struct sched *sched, struct context *context, enum level level)
+{
+    return has_work(sched, context, LEVEL_BIT(level), false);
 }

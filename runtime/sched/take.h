@@ -45,6 +45,7 @@ enum found filch_sched_steal(struct sched *sched, struct worker_queues *worker, 
                              bool patient, struct task *task);
 /* Whether any task or fork waits. After fence_seldom() it misses none whose submitter is silent. */
 bool filch_sched_has_work(struct sched *sched, struct context *context);
+bool filch_sched_has_tasks_at(struct sched *sched, struct context *context, enum level level);
 
 /* ---- priority.c ---- */
 

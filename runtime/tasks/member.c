@@ -335,10 +335,18 @@ static void end(void *part, struct future_task *task, uint64_t word, struct endi
     /* One that the group's own cancel has ended is no news. */
     if (outcome.status == FILCH_EFAILED || member->cancels_at_join == LOAD(group->cancels, relaxed))
         filch_group_note_failure(group, outcome, ending);
+    /* A serial group's token is at the level of its first member, who may be another now. */
+    struct context *context = was_queued ? pool_any_context(group->pool) : NULL;
+    unsigned news = was_queued && group->cap == 1 && group->levels != LEVEL_BIT(member->level)
+                        ? filch_group_offer(group, context, AT_THE_BACK)
+                        : 0;
     lock_release(&group->joining);
+    if (news & NEW_TOKEN)
+        pool_announce(group->pool, context);
+    filch_group_tell(group, group->pool, news);
     group_offer_room(group);
     if (was_queued)
-        filch_pool_note_stale(group->pool, pool_any_context(group->pool), 1);
+        filch_pool_note_stale(group->pool, context, 1);
 }
 
 static void leave(void *part, struct ending *ending)

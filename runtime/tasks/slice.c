@@ -119,6 +119,10 @@ static bool claim(struct member *member, struct taken *taken)
 static NOINLINE bool take_node(filch_group *group, struct taken *taken, const struct feed *feed,
                                bool *queue_is_next)
 {
+    /* A full group has no token for a more urgent member, so the slice must make way by itself. */
+    if (feed->has_taken && feed->level != ANY_LEVEL && group->cap != NO_CAP &&
+        levels_above(feed->level) & LEVEL_BIT(filch_mailbox_first_level(group)))
+        return *queue_is_next = false;
     for (;;) {
         enum level level =
             feed->level == ANY_LEVEL ? filch_mailbox_first_level(group) : feed->level;

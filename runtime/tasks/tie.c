@@ -58,11 +58,16 @@ static void end_ties(struct attachment *attachment)
     struct ties *ties = CONTAINER_OF(attachment, struct ties, attachment);
     if (ties->fork_generation != filch_fork_generation)
         return; /* the groups, and their locks, are the parent's */
+    struct ending ending = {0};
     for (struct tie *tie = ties->first, *next; tie; tie = next) {
         next = tie->next;
+        /* The task may have seen its interruption, and returned, before the relay has heard. */
+        filch_relay_check(&tie->relay, &ending);
+        ending_settle(&ending);
         untie(tie);
     }
     memory_free(ties);
+    ending_finish(&ending);
 }
 
 /* Under their lock. */

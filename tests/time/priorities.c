@@ -308,3 +308,38 @@ TEST_SIMULATED(priorities, a_recursion_in_an_uncapped_group_goes_depth_first)
     EQ(open_nodes, 0);
     LE(most_open, 100);
 }
+
+/* ---- Groups whose members' levels differ ---- */
+
+static int add_urgent_member(void *letter, void **value)
+{
+    submit_letters(team, "s");
+    return append_call(letter, value);
+}
+
+TEST_BACKLOGS(priorities, an_urgent_member_of_a_full_group_takes_the_next_place)
+{
+    static kit_gate other_place;
+    other_place = (kit_gate){0};
+    hold_only_worker((filch_config){.queue = queue, .max_workers = 2});
+    team = create_group(pool, 2);
+    OK(filch_group_execute(team, kit_pass, &other_place));
+    kit_await(&other_place.entered, 1);
+    DETACH(pool, .call = add_urgent_member, .arg = "a", .group = team, .priority = LOW);
+    submit_letters(team, "bc");
+    kit_open(&hold);
+    KIT_AWAIT(strlen(order) == 4);
+    kit_open(&other_place);
+    expect_order("asbc");
+}
+
+TEST_BACKLOGS(priorities, a_serial_group_rises_when_its_low_first_member_is_cancelled)
+{
+    hold_only_worker((filch_config){.queue = queue});
+    team = create_group(pool, 1);
+    filch_future *first = SUBMIT(pool, .call = echo, .group = team, .priority = LOW);
+    submit_letters(team, "s");
+    submit_letters(NULL, "j");
+    cancel_and_release(first);
+    expect_order("sj");
+}
