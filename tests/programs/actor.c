@@ -229,6 +229,8 @@ static void enter(struct actor *actor)
     if (actor->role == AS_TASK) {
         if (outer)
             check_may_run_inside(actor->record, outer);
+        else
+            model_check_choice(actor->record);
         record_starts(actor->record);
         actor->record->runs_on = worker_of;
         actor->scope = actor->record;
@@ -279,6 +281,8 @@ static void act(struct actor *actor, const struct op *block)
 {
     pthread_cleanup_push(unwind, actor);
     trace(actor, "starts", NULL);
+    if (actor->role == AS_TASK)
+        task_begins(actor->record);
     run_block(actor, block);
     check_interruption(actor);
     pthread_cleanup_pop(false);

@@ -107,6 +107,10 @@ ACTIONS(DECLARE_ACTION)
 
 /* ---- tasks.c ---- */
 
+/* What each run does before its block. */
+void task_begins(const struct record *record);
+/* Waits for the threads that complete promises. */
+void promises_finish(void);
 /* Lets go of the model's reference, now or when its borrowers are done. */
 void record_let_go(struct record *record);
 
@@ -120,5 +124,7 @@ void group_close(struct actor *actor, struct group_model *group);
 
 void pool_open(struct pool_model *pool, const struct op *op);
 void pool_close(struct pool_model *pool);
+/* After pool_close(), which does not wait for a pool that it releases. */
+void pool_await_end(struct pool_model *pool);
 
 #endif

@@ -12,7 +12,7 @@ static bool take(struct actor *actor, int64_t timeout)
     if (!actor_end_wait(actor, status))
         return false;
     REQUIRE(status == FILCH_OK && completions->due-- > 0 && filch_future_done(future));
-    struct record *record = filch_future_arg(future);
+    struct record *record = record_of(filch_future_arg(future));
     REQUIRE(record->completions++ == 0);
     filch_outcome outcome;
     status = filch_future_join(future, &outcome);

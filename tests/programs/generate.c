@@ -57,6 +57,16 @@ static int64_t some_wait(void)
     return !one_in(3) ? 0 : one_in(3) ? FILCH_SEC(10) : some_time();
 }
 
+static int64_t some_priority(void)
+{
+    return FILCH_PRIORITY_LOW + below(3);
+}
+
+static int64_t some_arg_size(void)
+{
+    return (int64_t)sizeof(void *) + below(MOST_ARG_BYTES - sizeof(void *) + 1);
+}
+
 static struct op *new_op(enum op_kind kind)
 {
     struct op *op = &g.program->ops[g.program->op_count++];
@@ -89,20 +99,39 @@ static void fill_task(struct op *op, struct place place)
     op->body = task_block(place, op->member || (place.has_group && place.is_invoked), 3);
 }
 
-static void fill_task_with_future(struct op *op, struct place place)
+/* What tasks and promises have in common. */
+static void fill_future(struct op *op, struct place place)
 {
-    fill_task(op, place);
     op->completes = place.has_completions && !one_in(4);
-    MAYBE(op, delay, 4, some_time());
-    if (MAYBE(op, period, 8, some_time()))
-        op->repeat = below(3);
     MAYBE(op, timeout, 4, one_in(6) ? FILCH_SEC(10) : some_time());
-    MAYBE(op, after, 3, 1 + below(3));
     MAYBE(op, fails, 5, 1);
+    MAYBE(op, arg_size, 4, some_arg_size());
     MAYBE(op, named, 4, 1);
     MAYBE(op, no_handle, 6, 1);
     if (!MAYBE(op, no_cleanup, 3, 1) && one_in(g.is_slow ? 2 : 4))
         op->other = task_block(place, false, 2);
+}
+
+static void fill_promise(struct op *op, struct place place)
+{
+    op->member = place.has_group && !one_in(4);
+    op->time = one_in(6) ? 0 : one_in(5) ? FILCH_SEC(10) : some_time();
+    MAYBE(op, no_pool, 3, 1);
+    fill_future(op, place);
+}
+
+static void fill_task_with_future(struct op *op, struct place place)
+{
+    fill_task(op, place);
+    fill_future(op, place);
+    MAYBE(op, delay, 4, some_time());
+    if (MAYBE(op, period, 8, some_time()))
+        op->repeat = below(3);
+    MAYBE(op, last_run, op->period ? 2 : 16, 1 + below(PERIODIC_RUNS));
+    if (MAYBE(op, after, 3, 1 + below(3)))
+        MAYBE(op, after_when, 2, FILCH_AFTER_ALL + below(2));
+    MAYBE(op, start_within, 5, one_in(6) ? FILCH_SEC(10) : some_time());
+    MAYBE(op, priority, 2, some_priority());
 }
 
 static void fill_group(struct op *op)
@@ -110,6 +139,7 @@ static void fill_group(struct op *op)
     MAYBE(op, cap, 2, 1 + one_in(3));
     MAYBE(op, capacity, 5, 1 + below(3));
     MAYBE(op, fails_fast, 4, 1);
+    MAYBE(op, priority, 3, some_priority());
 }
 
 static void fill_size(struct op *op)
@@ -137,6 +167,7 @@ static struct op *churn(void)
     }
     task->member = one_in(3);
     MAYBE(task, after, 3, 1);
+    MAYBE(task, priority, 2, some_priority());
     MAYBE(task, timeout, 3, FILCH_SEC(10));
     task->next = new_op(one_in(3) ? OP_join : OP_cancel);
     task->next->next = task->next->kind == OP_cancel ? new_op(OP_release) : NULL;
@@ -175,6 +206,9 @@ static void fill_action(struct op *op, struct place place)
     case OP_submit:
         fill_task_with_future(op, place);
         break;
+    case OP_promise:
+        fill_promise(op, place);
+        break;
     case OP_get:
     case OP_take:
     case OP_group_wait:
@@ -205,8 +239,16 @@ static void fill_action(struct op *op, struct place place)
         fill_group(op);
         inner.has_group = true;
         op->body = block(inner, 6);
+        if (g.weights[OP_group_bind] && place.depth > 0 && one_in(2)) {
+            struct op *bind = new_op(OP_group_bind);
+            bind->next = op->body;
+            op->body = bind;
+        }
         if (MAYBE(op, no_wait, 3, 1))
             op->other = task_block(place, false, 1);
+        break;
+    case OP_group_priority:
+        op->priority = below(FILCH_PRIORITY_HIGH + 1);
         break;
     case OP_completions:
         inner.has_completions = true;
@@ -237,7 +279,7 @@ static enum op_kind some_action(struct place place)
         enum op_kind kind = 0;
         while ((left -= g.weights[kind]) >= 0)
             kind++;
-        bool needs_group = kind >= OP_group_wait && kind <= OP_group_reset;
+        bool needs_group = kind >= OP_group_wait && kind <= OP_group_priority;
         if ((!needs_group || place.has_group) && (kind != OP_take || place.has_completions))
             return kind;
     }
@@ -252,14 +294,15 @@ static struct op *block(struct place place, int64_t most)
         struct op *op = *end = new_op(some_action(place));
         fill_action(op, place);
         if (op->after && one_in(2)) { /* one that has hardly had time to start */
-            *end = new_op(OP_submit);
+            *end = new_op(g.weights[OP_promise] && one_in(4) ? OP_promise : OP_submit);
+            (*end)->time = (*end)->kind == OP_promise ? some_time() : 0;
             (*end)->next = op;
             op->which = 0;
         }
         end = &op->next;
 
-        enum op_kind use = op->kind == OP_submit ? uses[below(KIT_LENGTH(uses))] : OP_block_on;
-        if (op->kind <= OP_submit && g.weights[use] && one_in(2)) {
+        enum op_kind use = op->kind >= OP_submit ? uses[below(KIT_LENGTH(uses))] : OP_block_on;
+        if (op->kind <= OP_promise && g.weights[use] && one_in(2)) {
             fill_action(*end = new_op(use), place);
             (*end)->which = 0;
             if (use == OP_cancel && one_in(2)) {

@@ -6,7 +6,7 @@ struct group_model *group_open(struct pool_model *pool, const struct op *op)
     if (model.group_count == MOST_GROUPS)
         return NULL;
     struct group_model *group = &groups[model.group_count++];
-    *group = (struct group_model){.pool = pool, .op = op};
+    *group = (struct group_model){.pool = pool, .op = op, .priority = op->priority};
     if (filch_group_create(pool->pool, (unsigned)op->cap, &group->group)) {
         REQUIRE(model.machine->allocations_fail);
         return NULL;
@@ -16,7 +16,22 @@ struct group_model *group_open(struct pool_model *pool, const struct op *op)
         filch_group_set_capacity(group->group, (size_t)op->capacity);
     if (op->fails_fast)
         filch_group_set_fail_fast(group->group, true);
+    if (op->priority)
+        filch_group_set_priority(group->group, (filch_priority)op->priority);
     return group;
+}
+
+void do_group_priority(struct actor *actor, const struct op *op)
+{
+    struct group_model *group = actor->view.group;
+    if (!group)
+        return;
+    EACH_RECORD(record)
+        if (record->group == group && record->admission == UNDECIDED)
+            record->priority = UNKNOWN_PRIORITY;
+    group->priority = group->priority_setters++ ? UNKNOWN_PRIORITY : op->priority;
+    filch_group_set_priority(group->group, (filch_priority)op->priority);
+    group->priority_setters--;
 }
 
 /* ---- Waiting ---- */
@@ -38,7 +53,7 @@ static void check_report(struct group_model *group, filch_status status, const f
                          bool must_report)
 {
     REQUIRE(status == first->status);
-    if (status == FILCH_EFAILED && !group->may_be_cancelled)
+    if (status == FILCH_EFAILED && !group_may_be_cancelled(group))
         REQUIRE(++group->failures_reported <= group->failures);
     REQUIRE(status != FILCH_OK || !must_report || group->waits_begun > 1 || group->was_reset);
 }
@@ -154,6 +169,23 @@ void do_group_cancel(struct actor *actor, const struct op *op)
     filch_group_cancel(group->group);
     EACH_RECORD(record)
         record->must_be_interrupted |= was_running[record - records];
+}
+
+void do_group_bind(struct actor *actor, const struct op *op)
+{
+    (void)op;
+    struct group_model *group = actor->view.group;
+    if (!group)
+        return;
+    if (actor->has_unknown_scope ||
+        (actor->scope && group->binder && group->binder != actor->scope))
+        group->has_other_binders = true;
+    else if (actor->scope)
+        group->binder = actor->scope;
+    group->may_be_cancelled |=
+        group->has_other_binders || (actor->scope && model.machine->allocations_fail);
+    filch_group_bind(group->group);
+    group->is_bound |= actor->scope != NULL;
 }
 
 void do_group_reset(struct actor *actor, const struct op *op)

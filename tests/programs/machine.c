@@ -51,8 +51,9 @@ void machine_start(const struct op *op, uint64_t seed)
 
 uint64_t machine_stop(void)
 {
-    REQUIRE(machine.allocations == 0 && machine.mapped_bytes == 0);
     struct world *world = machine.world;
+    filch_sim_join_detached(world); /* those that ended released pools */
+    REQUIRE(machine.allocations == 0 && machine.mapped_bytes == 0);
     world->before_jump = NULL;
     machine.is_counting = false;
     return world->policy.random ^ (uint64_t)world->now ^ (uint64_t)machine.steps << 32;

@@ -3,6 +3,7 @@
 #include "programs/machine.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct model model;
 struct record records[MOST_RECORDS];
@@ -47,12 +48,48 @@ struct record *record_new(const struct op *op, struct pool_model *pool, struct g
     if (model.record_count == MOST_RECORDS)
         return NULL;
     struct record *record = &records[model.record_count++];
-    *record =
-        (struct record){.op = op, .pool = pool, .group = group, .submitted_at = machine_now()};
+    *record = (struct record){
+        .self = record, .op = op, .pool = pool, .group = group, .submitted_at = machine_now()};
+    memset(record->pattern, (int)model.record_count, sizeof record->pattern);
     set_live(record, true);
-    if (group && group->op->fails_fast && (op->fails || op->timeout || op->period))
+    if (group && group->op->fails_fast &&
+        (op->fails || op->timeout || op->start_within || op->period))
         group->may_be_cancelled = true;
     return record;
+}
+
+struct record *record_of(void *arg)
+{
+    struct record *record = *(struct record **)arg;
+    REQUIRE(record >= records && record < records + model.record_count);
+    bool is_copied = arg != record;
+    /* An invocation cleans up even after a task that it never came to submit. */
+    REQUIRE(is_copied == (record->op->arg_size > 0) ||
+            (!is_copied && record->is_invoked && !record->starts));
+    REQUIRE(!is_copied || ((uintptr_t)arg % _Alignof(max_align_t) == 0 &&
+                           memcmp(arg, record, (size_t)record->op->arg_size) == 0));
+    return record;
+}
+
+bool record_is_promise(const struct record *record)
+{
+    return record->op->kind == OP_promise;
+}
+
+bool record_has_pool(const struct record *record)
+{
+    return !record->op->no_pool || record->op->timeout || record->group;
+}
+
+static unsigned most_runs(const struct record *record)
+{
+    const struct op *op = record->op;
+    return !op->period ? 1 : op->last_run ? (unsigned)op->last_run : PERIODIC_RUNS;
+}
+
+bool record_has_finished(const struct record *record)
+{
+    return !record->is_running && (record->has_failed || record->starts == most_runs(record));
 }
 
 bool record_is_periodic(const struct record *record)
@@ -62,7 +99,8 @@ bool record_is_periodic(const struct record *record)
 
 bool record_is_queued_at_once(const struct record *record)
 {
-    return !record->op->delay && !record->op->period && !record->prerequisite_count;
+    return !record->op->delay && !record->op->period && !record->prerequisite_count &&
+           !record_is_promise(record);
 }
 
 bool any_pool_may_be_stopped(void)
@@ -72,9 +110,33 @@ bool any_pool_may_be_stopped(void)
 
 static bool pool_may_drop(const struct pool_model *pool, const struct record *record)
 {
+    if (record_is_promise(record))
+        return pool->may_be_shut_down && record_has_pool(record);
     bool cancels_timers = pool->config.timers_on_shutdown == FILCH_TIMERS_CANCEL_ALL;
     bool is_ruled_out = record_is_periodic(record) || (record->op->delay && cancels_timers);
     return pool->may_be_stopped || pool->may_discard || (pool->may_be_shut_down && is_ruled_out);
+}
+
+static bool may_have_timed_out(const struct record *record)
+{
+    const struct op *op = record->op;
+    int64_t age = machine_now() - record->submitted_at;
+    return (op->timeout && age >= op->timeout) ||
+           (op->start_within && age >= op->start_within && !record->starts);
+}
+
+static bool has_cause_for_cancel(struct record *record);
+
+static bool group_has_cause_for_cancel(const struct group_model *group)
+{
+    return group->may_be_cancelled ||
+           (group->binder && (any_pool_may_be_stopped() || has_cause_for_cancel(group->binder)));
+}
+
+bool group_may_be_cancelled(const struct group_model *group)
+{
+    visits++;
+    return group_has_cause_for_cancel(group);
 }
 
 static bool has_cause_for_cancel(struct record *record)
@@ -84,13 +146,12 @@ static bool has_cause_for_cancel(struct record *record)
     record->visit = visits;
     const struct op *op = record->op;
     if (record->may_be_asked_to_cancel || model.machine->stack_is_low ||
-        (op->timeout && machine_now() >= record->submitted_at + op->timeout) ||
-        (record->group && record->group->may_be_cancelled))
+        may_have_timed_out(record) || (record->group && group_has_cause_for_cancel(record->group)))
         return true;
     EACH_POOL(pool)
         if ((pool == record->pool || model.may_forward) && pool_may_drop(pool, record))
             return true;
-    for (unsigned i = 0; i < record->prerequisite_count; i++)
+    for (unsigned i = 0; i < record->prerequisite_count && !op->after_when; i++)
         if (record->prerequisites[i]->has_failed || has_cause_for_cancel(record->prerequisites[i]))
             return true;
     return false;
@@ -122,6 +183,33 @@ bool record_is_below(struct record *record, struct record *dependent)
     return comes_before(record, dependent);
 }
 
+static bool may_be_over(struct record *record)
+{
+    return record_has_finished(record) || (!record->is_running && record_may_be_cancelled(record));
+}
+
+static bool may_have_won_race(const struct record *dependent)
+{
+    for (unsigned i = 0; i < dependent->prerequisite_count; i++)
+        if (may_be_over(dependent->prerequisites[i]))
+            return true;
+    return false;
+}
+
+bool record_is_needed_by(struct record *record, struct record *dependent)
+{
+    if (record == dependent)
+        return true;
+    if (dependent->starts || !record_is_below(record, dependent) ||
+        record_may_be_cancelled(dependent) ||
+        (dependent->op->after_when == FILCH_AFTER_ANY && may_have_won_race(dependent)))
+        return false;
+    for (unsigned i = 0; i < dependent->prerequisite_count; i++)
+        if (record_is_needed_by(record, dependent->prerequisites[i]))
+            return true;
+    return false;
+}
+
 /* ---- A task's life ---- */
 
 void record_submitted(struct record *record, filch_status status, bool was_shut_down)
@@ -130,7 +218,8 @@ void record_submitted(struct record *record, filch_status status, bool was_shut_
     const filch_config *config = &record->pool->config;
     bool is_limited = config->queue_capacity || config->queue == FILCH_QUEUE_HANDOFF;
     if (status == FILCH_EFULL)
-        REQUIRE((is_limited && record_is_queued_at_once(record)) || (group && group->op->capacity));
+        REQUIRE((is_limited && record_is_queued_at_once(record)) ||
+                (group && group->op->capacity && !record_is_promise(record)));
     else if (status == FILCH_ESHUTDOWN)
         REQUIRE(record->pool->may_be_shut_down || model.may_forward);
     else if (status == FILCH_ETHREAD)
@@ -138,7 +227,7 @@ void record_submitted(struct record *record, filch_status status, bool was_shut_
     else if (status == FILCH_ENOMEM)
         REQUIRE(model.machine->allocations_fail);
     else if (status == FILCH_ECANCELED)
-        REQUIRE(group && group->may_be_cancelled);
+        REQUIRE(group && group_may_be_cancelled(group));
     else
         REQUIRE(status == FILCH_OK);
     REQUIRE(!was_shut_down || status == FILCH_ESHUTDOWN || status == FILCH_ENOMEM);
@@ -146,6 +235,12 @@ void record_submitted(struct record *record, filch_status status, bool was_shut_
     REQUIRE(!status || !(record->starts || record->notices || record->cleanups));
     if (status)
         set_live(record, false);
+}
+
+/* A promise may have been cancelled long before its completion. */
+static bool has_known_end(const struct record *record)
+{
+    return !record_is_promise(record) || record->was_completed;
 }
 
 static int64_t earliest_start(const struct record *record)
@@ -159,26 +254,38 @@ static int64_t earliest_start(const struct record *record)
                    ? record->moved_to
                    : 0;
     int64_t met_at = record->submitted_at;
-    for (unsigned i = 0; i < record->prerequisite_count; i++)
-        if (record->prerequisites[i]->ended_at > met_at)
+    for (unsigned i = 0; i < record->prerequisite_count && op->after_when != FILCH_AFTER_ANY; i++)
+        if (record->prerequisites[i]->ended_at > met_at && has_known_end(record->prerequisites[i]))
             met_at = record->prerequisites[i]->ended_at;
     if (record->starts > 0 && FILCH_FIXED_RATE + op->repeat == FILCH_FIXED_DELAY)
         return record->ended_at + op->period;
     return met_at + op->delay + record->starts * op->period;
 }
 
+static void check_prerequisites(const struct record *record)
+{
+    if (record->op->after_when == FILCH_AFTER_ANY) {
+        REQUIRE(!record->prerequisite_count || may_have_won_race(record));
+        return;
+    }
+    for (unsigned i = 0; i < record->prerequisite_count; i++) {
+        struct record *before = record->prerequisites[i];
+        if (record->op->after_when == FILCH_AFTER_ALL)
+            record_must_be_over(before);
+        else
+            REQUIRE(record_has_finished(before) && !before->has_failed &&
+                    !before->must_read_cancelled && !before->was_completed_late);
+    }
+}
+
 void record_starts(struct record *record)
 {
     REQUIRE(!record->is_running && record->admission != REFUSED);
-    REQUIRE(record->starts < (record_is_periodic(record) ? PERIODIC_RUNS : 1U));
+    REQUIRE(record->starts < most_runs(record));
     REQUIRE(!record->has_failed && !record->was_removed && !record->was_overtaken);
     REQUIRE(!record->notices && !record->cleanups && !record->completions);
     REQUIRE(record->moves_under_way || machine_now() >= earliest_start(record));
-    for (unsigned i = 0; i < record->prerequisite_count; i++) {
-        const struct record *before = record->prerequisites[i];
-        REQUIRE(before->starts && !before->is_running && !before->has_failed &&
-                !before->must_read_cancelled);
-    }
+    check_prerequisites(record);
     if (record->predecessor && !record->predecessor->starts)
         record->predecessor->was_overtaken = true;
     struct group_model *group = record->group;
@@ -205,9 +312,9 @@ int record_ends(struct record *record, bool ends_thread)
     record->ended_at = machine_now();
     record->ready_by = 0;
     record->has_ended_thread = ends_thread;
-    record->has_failed =
-        ends_thread ||
-        (record_is_periodic(record) ? record->starts == PERIODIC_RUNS : record->op->fails != 0);
+    const struct op *op = record->op;
+    bool fails_at_last = op->fails || (op->period && !op->last_run);
+    record->has_failed = ends_thread || (fails_at_last && record->starts == most_runs(record));
     struct group_model *group = record->group;
     if (group) {
         group->running--;
@@ -216,6 +323,16 @@ int record_ends(struct record *record, bool ends_thread)
     }
     if (!record->has_future)
         plain_task_is_over(record);
+    return record->has_failed ? TASK_ERROR : 0;
+}
+
+int promise_ends(struct record *record)
+{
+    record->starts = 1;
+    record->ended_at = machine_now();
+    record->has_failed = record->op->fails;
+    if (record->group)
+        record->group->failures += record->has_failed;
     return record->has_failed ? TASK_ERROR : 0;
 }
 
@@ -229,6 +346,7 @@ void record_noticed(struct record *record)
 void record_cleaned_up(struct record *record)
 {
     REQUIRE(!record->is_running && !record->future && record->cleanups++ == 0);
+    REQUIRE(record->starts || !record_is_promise(record));
     set_live(record, false);
 }
 
@@ -238,6 +356,11 @@ void record_cancelled(struct record *record, filch_cancel result, bool interrupt
         return;
     REQUIRE(!record->must_read_cancelled);
     record->must_read_cancelled = true;
+    if (record_is_promise(record)) {
+        REQUIRE(result == FILCH_CANCEL_REMOVED && !record->was_completed);
+        record->was_removed = true;
+        return;
+    }
     if (result == FILCH_CANCEL_RUNNING) {
         record->must_be_interrupted |= interrupts;
         return;
@@ -249,16 +372,17 @@ void record_cancelled(struct record *record, filch_cancel result, bool interrupt
 void record_outcome(struct record *record, filch_status status, const filch_outcome *outcome)
 {
     REQUIRE(!record->is_running && status == outcome->status);
-    REQUIRE(outcome->value == (record->starts ? record : NULL));
-    REQUIRE(!outcome->timed_out ||
-            (record->op->timeout && machine_now() >= record->submitted_at + record->op->timeout));
+    bool has_value = record_is_promise(record) ? status != FILCH_ECANCELED : record->starts > 0;
+    REQUIRE(outcome->value == (has_value ? record : NULL));
+    REQUIRE(outcome->started == (record->starts || record_is_promise(record)));
+    REQUIRE(!outcome->timed_out || may_have_timed_out(record));
     if (status == FILCH_ECANCELED) {
-        REQUIRE(record_may_be_cancelled(record));
+        REQUIRE(record_may_be_cancelled(record) && !record->was_completed);
         record->was_removed = true;
         return;
     }
-    REQUIRE(!record->must_read_cancelled && record->starts);
-    REQUIRE(record->has_failed || !record_is_periodic(record));
+    REQUIRE(!record->must_read_cancelled && !record->was_completed_late);
+    REQUIRE(record_has_finished(record));
     REQUIRE(status == (record->has_failed ? FILCH_EFAILED : FILCH_OK));
     REQUIRE(outcome->error == (record->has_ended_thread ? -1 : record->has_failed * TASK_ERROR));
 }

@@ -18,8 +18,9 @@ enum {
     MOST_GROUPS = 200,
     MOST_PREREQUISITES = 3,
     MOST_INDEXES = 512,
-    PERIODIC_RUNS = 3,
-    TASK_ERROR = 42
+    MOST_PROMISES = 12,
+    TASK_ERROR = 42,
+    UNKNOWN_PRIORITY = FILCH_PRIORITY_HIGH + 1
 };
 
 struct pool_model {
@@ -34,6 +35,7 @@ struct pool_model {
     /* Once it is closing, only its own tasks start a call on it. The others are its users. */
     bool is_closing;
     atomic_uint users;
+    atomic_uint is_gone;
 
     /* Workers' waits that bring a spare at once; and others that have come to deserve one. */
     unsigned waits, most_waits, stalled_waits;
@@ -50,6 +52,10 @@ struct group_model {
     const struct op *op;
     bool may_be_cancelled, was_reset, is_released;
     unsigned running, failures, failures_reported, waits_begun, dones;
+    int64_t priority;
+    unsigned priority_setters;
+    struct record *binder; /* the first; with another, the model cannot tell which tie holds */
+    bool is_bound, has_other_binders;
 };
 
 /* What an actor may use, and passes on to the tasks that it submits. */
@@ -62,6 +68,10 @@ struct view {
 
 /* One task. */
 struct record {
+    /* The task's arg, or a copy of its first bytes, starts with these. */
+    struct record *self;
+    unsigned char pattern[MOST_ARG_BYTES - sizeof(void *)];
+
     const struct op *op;
     struct pool_model *pool;
     struct group_model *group;
@@ -72,6 +82,7 @@ struct record {
     struct record *predecessor; /* it must start after that, unless that is dropped */
     struct record *invoker;     /* whose interruption cancels it */
     bool has_future, has_cleanup, is_invoked;
+    int64_t priority; /* as inherited */
 
     /* The model's reference, which is given up when it is unwanted and nobody has borrowed it. */
     filch_future *future;
@@ -91,6 +102,9 @@ struct record {
 
     bool is_running, is_live, has_failed, has_ended_thread, was_overtaken;
     bool may_be_asked_to_cancel, was_removed, must_read_cancelled, must_be_interrupted;
+    /* A promise counts as started, and ended, as soon as its completion is called. */
+    filch_promise *promise;
+    bool was_completed, was_completed_late;
     struct pool_model *runs_on;
     unsigned starts, notices, cleanups, completions;
     atomic_uint is_over; /* for a plain task: it has ended, or has had its notice */
@@ -100,8 +114,9 @@ struct record {
 extern struct model {
     const struct op *machine;
     FILE *trace;
+    int64_t began_at;
     struct pool_model pools[MOST_POOLS];
-    unsigned pool_count, record_count, group_count;
+    unsigned pool_count, record_count, group_count, promise_count;
     bool has_spares; /* every pool always has enough */
     bool may_forward;
     unsigned callbacks_running, hooks_running;
@@ -126,10 +141,19 @@ void model_add_live(int change);
 void pool_add_waits(struct pool_model *pool, int change);
 /* NULL if the program has had its share. */
 struct record *record_new(const struct op *op, struct pool_model *pool, struct group_model *group);
+struct record *record_of(void *arg);
+bool record_is_promise(const struct record *record);
+/* False for a promise that was made without one. */
+bool record_has_pool(const struct record *record);
+/* Its last run has returned. */
+bool record_has_finished(const struct record *record);
 bool record_is_periodic(const struct record *record);
 bool record_is_queued_at_once(const struct record *record);
 bool record_may_be_cancelled(struct record *record);
 bool record_is_below(struct record *record, struct record *dependent);
+/* As that, but only if the dependent surely still waits for it. */
+bool record_is_needed_by(struct record *record, struct record *dependent);
+bool group_may_be_cancelled(const struct group_model *group);
 bool any_pool_may_be_stopped(void);
 
 /* was_shut_down is from before the call. */
@@ -137,6 +161,8 @@ void record_submitted(struct record *record, filch_status status, bool was_shut_
 void record_starts(struct record *record);
 /* Returns the task's error. */
 int record_ends(struct record *record, bool ends_thread);
+/* Returns the error to complete it with. */
+int promise_ends(struct record *record);
 void record_noticed(struct record *record);
 void record_cleaned_up(struct record *record);
 void record_cancelled(struct record *record, filch_cancel result, bool interrupts);
@@ -152,5 +178,7 @@ void model_check_fates(void);
 /* Nothing can run, and the clock is about to jump to that time. */
 void model_check_rest(int64_t until);
 void model_check_memory(void);
+/* A free worker of its pool has chosen it. */
+void model_check_choice(const struct record *chosen);
 
 #endif

@@ -44,29 +44,30 @@ static void worker_stops(void *ctx, unsigned index)
 
 static void before(void *pool, const filch_task_info *task)
 {
-    REQUIRE(!((struct record *)task->arg)->is_running && worker_of == pool);
+    REQUIRE(!record_of(task->arg)->is_running && worker_of == pool);
     run_hook(pool, HOOK_BEFORE);
 }
 
 static void after(void *pool, const filch_task_info *task, int error)
 {
-    const struct record *record = task->arg;
+    const struct record *record = record_of(task->arg);
     REQUIRE(!record->is_running && record->starts);
     REQUIRE(error == (record->has_ended_thread ? -1 : record->has_failed * TASK_ERROR));
     run_hook(pool, HOOK_AFTER);
 }
 
-static void dropped(void *pool, filch_run_fn *run, void *record)
+static void dropped(void *pool, filch_run_fn *run, void *arg)
 {
     (void)run;
-    record_noticed(record);
+    record_noticed(record_of(arg));
     run_hook(pool, HOOK_DROPPED);
 }
 
-static void check_size(const struct pool_model *pool)
+static void check_last_stats(const struct pool_model *pool)
 {
     filch_stats stats;
     filch_pool_stats(pool->pool, &stats);
+    REQUIRE(stats.queued_low == 0 && stats.queued_high == 0);
     REQUIRE(stats.largest <= pool->most_workers + pool->most_waits + pool->stalled_waits);
     REQUIRE(stats.largest <= pool->most_workers + pool->config.max_spares);
     REQUIRE(!model.machine->most_workers || stats.largest <= model.machine->most_workers);
@@ -78,7 +79,7 @@ static void terminated(void *ctx)
     REQUIRE(pool->may_be_shut_down && pool->terminations++ == 0);
     for (size_t i = 0; i < MOST_INDEXES; i++)
         REQUIRE(!pool->has_index[i]);
-    check_size(pool);
+    check_last_stats(pool);
     run_hook(pool, HOOK_TERMINATED);
 }
 
@@ -201,9 +202,26 @@ static void check_counts(const struct pool_model *pool)
     REQUIRE(stats.accepted + pool->repeats == stats.completed + stats.dropped);
 }
 
+static void note_gone(void *arg)
+{
+    struct pool_model *pool = arg;
+    REQUIRE(!pool->is_gone && pool->terminations == 1);
+    for (const struct actor *actor = actors; actor; actor = actor->next)
+        REQUIRE(actor->worker_of != pool);
+    pool->pool = NULL;
+    pool->is_gone = true;
+    machine_wake(&pool->is_gone);
+}
+
+void pool_await_end(struct pool_model *pool)
+{
+    machine_wait(&pool->is_gone, false);
+}
+
 void pool_close(struct pool_model *pool)
 {
-    if (pool->op->ending != BY_DESTROY) {
+    bool shuts_down = pool->op->ending >= BY_SHUTDOWN;
+    if (shuts_down) {
         shut_down(pool, pool->op->ending == BY_SHUTDOWN_NOW);
         REQUIRE(filch_pool_await_termination(pool->pool, FILCH_FOREVER) == FILCH_OK);
         REQUIRE(pool->terminations == 1);
@@ -213,11 +231,15 @@ void pool_close(struct pool_model *pool)
     pool->is_closing = true;
     while (pool->users > 0)
         machine_wait(&pool->users, pool->users);
-    if (pool->op->ending != BY_DESTROY)
+    if (shuts_down)
         check_counts(pool);
     pool->may_be_shut_down = true;
+    if (pool->op->ending == BY_RELEASE) {
+        filch_pool_release(pool->pool, note_gone, pool);
+        return;
+    }
     REQUIRE(filch_pool_destroy(pool->pool) == FILCH_OK);
-    pool->pool = NULL;
+    note_gone(pool);
 }
 
 /* ---- Actions ---- */
@@ -257,6 +279,15 @@ static void end(struct pool_model *pool, const struct op *op)
     shut_down(pool, op->kind == OP_shutdown_now);
 }
 
+static bool may_have_had(const struct pool_model *pool, filch_priority priority)
+{
+    EACH_RECORD(record)
+        if (record->pool == pool &&
+            (record->priority == priority || record->priority == UNKNOWN_PRIORITY))
+            return true;
+    return model.may_forward;
+}
+
 /* Sampled and traced tasks take other paths through the pool. */
 static void observe(struct pool_model *pool, const struct op *op)
 {
@@ -264,6 +295,8 @@ static void observe(struct pool_model *pool, const struct op *op)
     filch_stats stats;
     filch_pool_stats(pool->pool, &stats);
     REQUIRE(stats.accepted >= accepted);
+    REQUIRE(!stats.queued_low || may_have_had(pool, FILCH_PRIORITY_LOW));
+    REQUIRE(!stats.queued_high || may_have_had(pool, FILCH_PRIORITY_HIGH));
     if (stats.accepted > pool->most_accepted)
         pool->most_accepted = stats.accepted;
 

@@ -18,6 +18,7 @@
     X(execute_many, 2)                                                                             \
     X(offer, 3)                                                                                    \
     X(submit, 30)                                                                                  \
+    X(promise, 6)                                                                                  \
     X(invoke_all, 3)                                                                               \
     X(invoke_any, 3)                                                                               \
     X(join, 8)                                                                                     \
@@ -35,6 +36,8 @@
     X(group_wait, 5)                                                                               \
     X(group_cancel, 3)                                                                             \
     X(group_reset, 2)                                                                              \
+    X(group_bind, 4)                                                                               \
+    X(group_priority, 2)                                                                           \
     X(completions, 3)                                                                              \
     X(take, 3)                                                                                     \
     X(repeat, 3)                                                                                   \
@@ -66,6 +69,12 @@ enum op_kind {
     X(timeout)                                                                                     \
     X(after)  /* so many prerequisites, from `which` on */                                         \
     X(member) /* of the actor's group */                                                           \
+    X(after_when)                                                                                  \
+    X(start_within)                                                                                \
+    X(arg_size)                                                                                    \
+    X(last_run) /* which stops the repeating */                                                    \
+    X(no_pool)                                                                                     \
+    X(priority)                                                                                    \
     X(completes)                                                                                   \
     X(fails)                                                                                       \
     X(named)                                                                                       \
@@ -117,6 +126,7 @@ enum hook {
 
 enum pool_ending {
     BY_DESTROY,
+    BY_RELEASE,
     BY_SHUTDOWN,
     BY_SHUTDOWN_NOW,
     POOL_ENDINGS
@@ -140,6 +150,8 @@ struct op {
 enum {
     MOST_OPS = 1024,
     MOST_POOLS = 2,
+    MOST_ARG_BYTES = 160,
+    PERIODIC_RUNS = 3,
     MOST_DRIVERS = 4
 };
 

@@ -7,6 +7,8 @@
 
 /* Dense timers are fired together, and the timer thread gives the workers a head start. */
 #define LATENESS FILCH_US(400)
+/* No lower level can have earned a turn so soon. */
+#define BEFORE_ANY_TURN FILCH_MS(3)
 
 static bool is_overdue(int64_t time, int64_t until)
 {
@@ -15,8 +17,19 @@ static bool is_overdue(int64_t time, int64_t until)
 
 static bool has_succeeded(struct record *record)
 {
-    return record->starts && !record->is_running && !record->has_failed &&
-           !record_is_periodic(record);
+    return record_has_finished(record) && !record->has_failed;
+}
+
+static bool has_met_prerequisites(const struct record *record)
+{
+    unsigned met = 0;
+    for (unsigned i = 0; i < record->prerequisite_count; i++) {
+        struct record *before = record->prerequisites[i];
+        met += record->op->after_when ? record_has_finished(before) || before->was_removed
+                                      : has_succeeded(before);
+    }
+    return met == record->prerequisite_count ||
+           (met > 0 && record->op->after_when == FILCH_AFTER_ANY);
 }
 
 /* ---- No task waits while a worker could run it ---- */
@@ -46,11 +59,11 @@ static bool is_awaited_by(struct record *record, const struct actor *actor)
 {
     const struct wait *wait = &actor->wait;
     if (wait->kind == FOR_FUTURE)
-        return record_is_below(record, wait->record);
+        return record_is_needed_by(record, wait->record);
     EACH_RECORD(member)
         if (wait->kind == FOR_GROUP && member->group == wait->group &&
             member->admission == ACCEPTED && !member->starts && !record_may_be_cancelled(member) &&
-            record_is_below(record, member))
+            record_is_needed_by(record, member))
             return true;
     return false;
 }
@@ -69,12 +82,9 @@ static void check_not_left_waiting(struct record *record, int64_t until)
 {
     const struct op *op = record->op;
     const struct group_model *group = record->group;
-    if (record->is_running || record->has_failed || (record->starts && !op->period) ||
-        record->moves || record_may_be_cancelled(record))
+    if (record->is_running || record_has_finished(record) || record_is_promise(record) ||
+        record->moves || record_may_be_cancelled(record) || !has_met_prerequisites(record))
         return;
-    for (unsigned i = 0; i < record->prerequisite_count; i++)
-        if (!has_succeeded(record->prerequisites[i]))
-            return;
     if (!record->ready_by)
         record->ready_by = machine_now() + (record->starts ? op->period : op->delay);
     bool is_capped = group && group->op->cap;
@@ -85,6 +95,24 @@ static void check_not_left_waiting(struct record *record, int64_t until)
         REQUIRE(!has_free_worker(record->pool) && (is_capped || !has_sleeping_waiter(record)));
 }
 
+/* ---- Urgent work comes first ---- */
+
+/* With several workers, another may have the more urgent task in hand. */
+void model_check_choice(const struct record *chosen)
+{
+    const struct pool_model *pool = chosen->pool;
+    if (pool->most_workers > 1 || pool->has_had_waits || model.may_forward ||
+        machine_now() - model.began_at > BEFORE_ANY_TURN)
+        return;
+    EACH_RECORD(record) {
+        bool is_queued = record->pool == pool && record->ready_by && !record->starts &&
+                         record_is_queued_at_once(record) &&
+                         !(record->group && record->group->op->cap);
+        if (is_queued && record->priority != UNKNOWN_PRIORITY && !record_may_be_cancelled(record))
+            REQUIRE(record->priority <= chosen->priority);
+    }
+}
+
 /* ---- Nothing holds up a timeout ---- */
 
 static void check_timeout(struct record *record, int64_t until)
@@ -92,12 +120,41 @@ static void check_timeout(struct record *record, int64_t until)
     if (!record->accepted_by)
         record->accepted_by = machine_now();
     /* With no thread to be had, callbacks run on the timer thread. */
-    if (!record->op->timeout || model.machine->threads_fail || model.machine->allocations_fail ||
-        !is_overdue(record->accepted_by + record->op->timeout, until))
+    if (model.machine->threads_fail || model.machine->allocations_fail)
+        return;
+    const struct op *op = record->op;
+    if (op->start_within && !record->starts && !model.hooks_running &&
+        is_overdue(record->accepted_by + op->start_within, until))
+        record->was_removed = true;
+    if (!op->timeout || !is_overdue(record->accepted_by + op->timeout, until))
         return;
     if (record->is_running)
         record->must_be_interrupted = record->must_read_cancelled = true;
     else if (!model.hooks_running)
+        record->was_removed = true;
+}
+
+/* ---- Interruption reaches a bound group, and shutdown_now a promise ---- */
+
+static bool is_cancelled_by_tie(const struct group_model *group)
+{
+    if (!group || !group->is_bound || group->has_other_binders || group->was_reset)
+        return false;
+    for (const struct actor *actor = actors; actor; actor = actor->next)
+        if (actor->role == AS_TASK && actor->record == group->binder)
+            return actor_must_be_interrupted(actor);
+    return false;
+}
+
+static void check_cancels(struct record *record)
+{
+    if (record_is_promise(record) && record_has_pool(record) && record->pool->is_stopped)
+        record->was_removed = true;
+    if (!is_cancelled_by_tie(record->group))
+        return;
+    if (record->is_running)
+        record->must_be_interrupted = true;
+    else
         record->was_removed = true;
 }
 
@@ -126,8 +183,8 @@ void model_check_memory(void)
     /* Stale slots may be as many as live tasks, and a few for each thread. */
     long allowed = 3 * (long)model.most_live + 16;
     EACH_POOL(pool)
-        allowed +=
-            4 * (long)(pool->most_workers + pool->most_waits + pool->stalled_waits + MOST_DRIVERS);
+        allowed += 4 * (long)(pool->most_workers + pool->most_waits + pool->stalled_waits +
+                              MOST_DRIVERS + model.promise_count);
     /* One that has stalled may have been compacting. */
     REQUIRE(machine_small_allocations() <= allowed || model.machine->stalls);
 }
@@ -143,8 +200,10 @@ void model_check_rest(int64_t until)
             continue;
         check_timeout(record, until);
         /* A worker in a hook has a task in hand, or holds up the next worker's start. */
-        if (!model.hooks_running)
-            check_not_left_waiting(record, until);
+        if (model.hooks_running)
+            continue;
+        check_cancels(record);
+        check_not_left_waiting(record, until);
     }
     for (struct actor *actor = actors; actor; actor = actor->next)
         if (!actor->inner)

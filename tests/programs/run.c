@@ -52,6 +52,9 @@ static void *direct(void *unused)
         group_close(&(struct actor){.role = AS_THREAD}, shared_group);
     EACH_POOL(pool)
         pool_close(pool);
+    EACH_POOL(pool)
+        pool_await_end(pool);
+    promises_finish();
     /* Threads that were unwound never gave back what they had borrowed. */
     EACH_RECORD(record) {
         record->borrowers = 0;
@@ -64,6 +67,7 @@ static void simulate(void *arg)
 {
     struct run *run = arg;
     machine_start(run->machine, run->schedule);
+    model.began_at = machine_now();
     machine_join(machine_spawn(direct, NULL));
     model_check_fates();
     run->digest = machine_stop();

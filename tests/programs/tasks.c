@@ -11,14 +11,40 @@ enum {
 
 static void run(void *arg)
 {
-    struct record *record = arg;
+    struct record *record = record_of(arg);
     actor_run((struct actor){AS_TASK, record, record->view}, record->op->body);
 }
 
 static int call(void *arg, void **value)
 {
-    struct record *record = *value = arg;
+    struct record *record = *value = record_of(arg);
     return actor_run((struct actor){AS_TASK, record, record->view}, record->op->body);
+}
+
+static void check_prerequisites_as_seen(const struct record *record)
+{
+    unsigned count = record->prerequisite_count, done = 0;
+    for (unsigned i = 0; i < count; i++) {
+        filch_future *future = filch_current_after(i);
+        REQUIRE(future && record_of(filch_future_arg(future)) == record->prerequisites[i]);
+        if (!filch_future_done(future))
+            continue;
+        done++;
+        filch_outcome outcome;
+        filch_status status = filch_future_get(future, 0, &outcome);
+        REQUIRE(status == FILCH_OK || record->op->after_when);
+        record_outcome(record->prerequisites[i], status, &outcome);
+    }
+    REQUIRE(done == count || (done > 0 && record->op->after_when == FILCH_AFTER_ANY));
+    REQUIRE(!filch_current_after(count));
+}
+
+void task_begins(const struct record *record)
+{
+    if (record->has_future)
+        check_prerequisites_as_seen(record);
+    if (record->starts == record->op->last_run)
+        filch_stop_repeating();
 }
 
 /* ---- References ---- */
@@ -74,7 +100,7 @@ static struct record *borrow(const struct actor *actor, int64_t which)
 /* Each dependent has kept it until that was over, and so must read done by now. */
 static void clean_up(void *arg)
 {
-    struct record *record = arg;
+    struct record *record = record_of(arg);
     record_cleaned_up(record);
     model.callbacks_running++;
     EACH_RECORD(dependent) {
@@ -104,12 +130,28 @@ static struct pool_model *pool_for(const struct actor *actor, const struct op *o
                                            : &model.pools[op->pool % model.pool_count];
 }
 
+static int64_t priority_for(const struct actor *actor, const struct op *op,
+                            const struct group_model *group)
+{
+    if (op->priority)
+        return op->priority;
+    if (group && (group->priority || group->priority_setters))
+        return group->priority_setters ? UNKNOWN_PRIORITY : group->priority;
+    while (actor->role == AS_SIDE)
+        actor = actor->origin;
+    if (actor->role == AS_THREAD)
+        return FILCH_PRIORITY_NORMAL;
+    return actor->role == AS_TASK && !actor->has_unknown_scope ? actor->record->priority
+                                                               : UNKNOWN_PRIORITY;
+}
+
 static struct record *new_record(struct actor *actor, const struct op *op, struct pool_model *pool,
                                  struct group_model *group)
 {
     struct record *record = record_new(op, pool, group);
     if (!record)
         return NULL;
+    record->priority = priority_for(actor, op, group);
     bool is_capped = group && group->op->cap;
     record->view = (struct view){.latest = is_capped ? NULL : actor->view.latest,
                                  .group = group,
@@ -228,6 +270,10 @@ static filch_task describe(struct actor *actor, struct record *record, filch_fut
                         .delay = op->delay,
                         .period = op->period,
                         .repeat = op->period ? FILCH_FIXED_RATE + op->repeat : FILCH_ONCE,
+                        .priority = (filch_priority)op->priority,
+                        .arg_size = (size_t)op->arg_size,
+                        .start_within = op->start_within,
+                        .after_when = (filch_after)op->after_when,
                         .after = after,
                         .after_count = record->prerequisite_count,
                         .group = record->group ? record->group->group : NULL};
@@ -239,6 +285,13 @@ static void give_back_prerequisites(struct record *record)
         give_back(record->prerequisites[i]);
 }
 
+static filch_completions *completions_for(const struct actor *actor, const struct record *record)
+{
+    bool completes =
+        record->op->completes && actor->completions && !holds_place_in(actor, record->group);
+    return completes ? actor->completions->queue : NULL;
+}
+
 void do_submit(struct actor *actor, const struct op *op)
 {
     struct pool_model *pool = pool_for(actor, op);
@@ -248,9 +301,7 @@ void do_submit(struct actor *actor, const struct op *op)
     if (record) {
         filch_future *after[MOST_PREREQUISITES], *future = NULL;
         filch_task task = describe(actor, record, after);
-        bool completes =
-            op->completes && actor->completions && !holds_place_in(actor, record->group);
-        task.completions = completes ? actor->completions->queue : NULL;
+        task.completions = completions_for(actor, record);
         bool was_shut_down = pool->is_shut_down;
         keep_order(actor, record);
         begin_admission(actor, pool);
@@ -258,10 +309,86 @@ void do_submit(struct actor *actor, const struct op *op)
         REQUIRE(actor_end_wait(actor, status) && (op->no_handle || !future != !status));
         record->future = future;
         note_submission(actor, record, status, was_shut_down);
-        if (completes && !status)
+        if (task.completions && !status)
             actor->completions->due++;
         give_back_prerequisites(record);
     }
+    actor_leave_pool(actor, pool);
+}
+
+/* ---- Promises. Each is completed at once or by a thread of its own, so it closes no cycle. ----
+ */
+
+static pthread_t completers[MOST_PROMISES];
+static unsigned completer_count;
+
+static void complete(struct record *record)
+{
+    bool is_too_late =
+        record->was_removed || (record_has_pool(record) && record->pool->terminations);
+    if (filch_promise_complete(record->promise, promise_ends(record), record)) {
+        REQUIRE(!is_too_late && !record->must_read_cancelled);
+        record->was_completed = true;
+    } else {
+        REQUIRE(record_may_be_cancelled(record));
+        record->was_completed_late = true;
+    }
+    if (!can_borrow(record))
+        return;
+    record->borrowers++;
+    REQUIRE(filch_future_done(record->future));
+    give_back(record);
+}
+
+static void *complete_later(void *arg)
+{
+    struct record *record = arg;
+    filch_sleep(record->op->time);
+    complete(record);
+    return NULL;
+}
+
+void promises_finish(void)
+{
+    while (completer_count > 0)
+        machine_join(completers[--completer_count]);
+}
+
+static void make_promise(struct actor *actor, struct record *record)
+{
+    const struct op *op = record->op;
+    filch_future *future = NULL;
+    filch_task task = describe(actor, record, NULL);
+    task.call = NULL;
+    task.completions = completions_for(actor, record);
+    filch_pool *pool = record_has_pool(record) ? record->pool->pool : NULL;
+    bool was_shut_down = pool && record->pool->is_shut_down;
+    filch_status status =
+        filch_promise_create(pool, &task, &record->promise, op->no_handle ? NULL : &future);
+    REQUIRE(!record->promise != !status && (op->no_handle || !future != !status));
+    record->future = future;
+    note_submission(actor, record, status, was_shut_down);
+    if (status)
+        return;
+    if (task.completions)
+        actor->completions->due++;
+    if (op->time) {
+        pthread_t thread = machine_spawn(complete_later, record);
+        completers[completer_count++] = thread;
+    } else {
+        complete(record);
+    }
+}
+
+void do_promise(struct actor *actor, const struct op *op)
+{
+    struct pool_model *pool = pool_for(actor, op);
+    if (model.promise_count == MOST_PROMISES || !actor_enter_pool(actor, pool))
+        return;
+    model.promise_count++;
+    struct record *record = new_record(actor, op, pool, op->member ? actor->view.group : NULL);
+    if (record)
+        make_promise(actor, record);
     actor_leave_pool(actor, pool);
 }
 
@@ -349,7 +476,7 @@ static void await(struct actor *actor, struct record *record, int64_t timeout, b
     actor_begin_wait(actor, (struct wait){.kind = FOR_FUTURE,
                                           .timeout = timeout,
                                           .is_interruptible = !joins,
-                                          .pool = record->pool,
+                                          .pool = record_is_promise(record) ? NULL : record->pool,
                                           .record = record});
     filch_status status =
         joins ? filch_future_join(future, &outcome) : filch_future_get(future, timeout, &outcome);
