@@ -3,7 +3,8 @@
  * wrong. It runs under a user's ThreadSanitizer, under valgrind, and with calls made to fail.
  *
  * Tasks and their owners share plain variables, ordered by nothing but what filch.h promises. The
- * tour itself takes nothing from the heap.
+ * tour itself takes nothing from the heap. It leaves out filch_pool_shared() and
+ * filch_pool_release(), whose threads outlive a stop's accounts.
  */
 #ifndef FILCH_TESTS_TOUR_H
 #define FILCH_TESTS_TOUR_H

@@ -279,6 +279,127 @@ static void cancelled_group(filch_pool *pool)
     CHECK(filch_group_destroy(group) == FILCH_OK);
 }
 
+static int call_bound(void *item, void **value)
+{
+    filch_group *group;
+    if (!TOUR_TRY(filch_group_create(visited, 0, &group))) {
+        RELAXED_SET(has_started, true);
+        return item_call(item, value);
+    }
+    filch_future *member = tour_submit(visited, (filch_task){.group = group, .delay = DISTANT});
+    filch_group_bind(group);
+    RELAXED_SET(has_started, true);
+    filch_group_wait(group, FILCH_FOREVER, NULL);
+    join_cancelled(member);
+    CHECK(filch_group_destroy(group) == FILCH_OK);
+    return item_call(item, value);
+}
+
+/* The pool has room, so the task does not run in its submitter. */
+static void bound_group(filch_pool *pool)
+{
+    visited = pool;
+    RELAXED_SET(has_started, false);
+    filch_future *binder = tour_submit(pool, (filch_task){.call = call_bound});
+    KIT_AWAIT(!binder || RELAXED_GET(has_started));
+    filch_future_cancel(binder, true);
+    filch_future_release(binder);
+}
+
+static void priorities(filch_pool *pool)
+{
+    filch_future *all[12];
+    for (size_t i = 0; i < KIT_LENGTH(all); i++)
+        all[i] = tour_submit(pool, (filch_task){.priority = (filch_priority)(i % 4)});
+    filch_group *group;
+    if (TOUR_TRY(filch_group_create(pool, 2, &group))) {
+        for (int level = FILCH_PRIORITY_LOW; level <= FILCH_PRIORITY_HIGH; level++) {
+            filch_group_set_priority(group, (filch_priority)level);
+            add_members(group, item_run, 3);
+        }
+        CHECK(filch_group_destroy(group) == FILCH_OK);
+    }
+    for (size_t i = 0; i < KIT_LENGTH(all); i++)
+        tour_join(all[i]);
+    check_when_idle(pool);
+}
+
+/* NULL if it was refused. */
+static filch_promise *make_promise(filch_pool *pool, int64_t timeout, filch_future **future)
+{
+    filch_task task = tour_task((filch_task){.timeout = timeout});
+    task.call = NULL;
+    filch_promise *promise;
+    bool accepted = TOUR_TRY(filch_promise_create(pool, &task, &promise, future));
+    ((struct item *)task.arg)->accepted = accepted;
+    return accepted ? promise : NULL;
+}
+
+static int call_after_failure(void *item, void **value)
+{
+    filch_outcome outcome;
+    CHECK(filch_future_get(filch_current_after(0), 0, &outcome) == FILCH_EFAILED);
+    CHECK(outcome.error == 7 && !filch_current_after(1));
+    item_check(outcome.value);
+    return item_call(item, value);
+}
+
+static void promises(filch_pool *pool)
+{
+    filch_future *future;
+    for (int when = FILCH_AFTER_ALL; when <= FILCH_AFTER_ANY; when++) {
+        filch_promise *promise = make_promise(when == FILCH_AFTER_ALL ? pool : NULL, 0, &future);
+        if (!promise)
+            continue;
+        filch_future *next = tour_submit(pool, (filch_task){.call = call_after_failure,
+                                                            .after = &future,
+                                                            .after_count = 1,
+                                                            .after_when = (filch_after)when});
+        item_run(filch_future_arg(future));
+        CHECK(filch_promise_complete(promise, 7, filch_future_arg(future)));
+        filch_future_release(future);
+        tour_join(next);
+    }
+    filch_promise *late = make_promise(pool, 1000, &future);
+    if (late) {
+        join_cancelled(future);
+        CHECK(!filch_promise_complete(late, 0, NULL));
+    }
+}
+
+static int call_twice(void *item, void **value)
+{
+    if (((struct item *)item)->runs == 1)
+        filch_stop_repeating();
+    return item_call(item, value);
+}
+
+static void task_options(filch_pool *pool)
+{
+    filch_outcome outcome;
+    filch_future *future = tour_submit(pool, (filch_task){.delay = DISTANT, .start_within = 1000});
+    CHECK(!future || (filch_future_join(future, &outcome) == FILCH_ECANCELED && outcome.timed_out &&
+                      !outcome.started));
+
+    future = tour_submit(
+        pool, (filch_task){.call = call_twice, .repeat = FILCH_FIXED_DELAY, .period = 1000});
+    if (future) {
+        struct item *item = filch_future_arg(future);
+        CHECK(filch_future_join(future, NULL) == FILCH_OK && item->runs == 2);
+    }
+
+    struct item originals[100] = {{.given = 1}};
+    for (size_t count = 1; count <= KIT_LENGTH(originals); count *= 100) {
+        filch_task task = {
+            .call = item_call, .arg = originals, .arg_size = count * sizeof *originals};
+        if (!TOUR_TRY(filch_submit_task(pool, &task, &future)))
+            continue;
+        CHECK(filch_future_get(future, FILCH_FOREVER, NULL) == FILCH_OK);
+        CHECK(((struct item *)filch_future_arg(future))->made == -1 && originals->made == 0);
+        filch_future_release(future);
+    }
+}
+
 static void completions(filch_pool *pool)
 {
     filch_completions *queue;
@@ -526,6 +647,10 @@ const struct tour_stop tour_stops[] = {
     {"dependencies", dependencies, .last_kind = TOUR_HANDOFF, .waits_out_shortages = true},
     {"groups", groups, .last_kind = TOUR_HANDOFF},
     {"cancelled_group", cancelled_group, .last_kind = TOUR_HANDOFF},
+    {"bound_group", bound_group, .last_kind = TOUR_HANDOFF, .waits_out_shortages = true},
+    {"priorities", priorities, .last_kind = TOUR_HANDOFF},
+    {"promises", promises, .last_kind = TOUR_HANDOFF, .waits_out_shortages = true},
+    {"task_options", task_options, .last_kind = TOUR_HANDOFF, .waits_out_shortages = true},
     {"completions", completions, .last_kind = TOUR_HANDOFF},
     {"invoking", invoking, .last_kind = TOUR_HANDOFF},
     {"forks", forks, .last_kind = TOUR_HANDOFF},
