@@ -32,8 +32,8 @@ typedef enum filch_queue {
      */
     FILCH_QUEUE_STEALING,
     /**
-     * One order for all submitters, except for a new worker's first task and a task run by its
-     * waiter. The capacity is exact, or unbounded.
+     * One order at each priority for all submitters, except for a new worker's first task and a
+     * task run by its waiter. The capacity is exact, or unbounded.
      */
     FILCH_QUEUE_FIFO,
     /** No backlog: every task gets a thread. Full at max_workers unfinished tasks. */
@@ -56,8 +56,9 @@ typedef enum filch_reject {
     /** Drop the new task with notice, and return FILCH_OK. */
     FILCH_REJECT_DISCARD,
     /**
-     * Drop the oldest queued task with notice, and return FILCH_OK. If only tasks held by groups
-     * wait, drop the new one. Not with FILCH_QUEUE_HANDOFF.
+     * Drop the oldest queued task of the lowest priority with notice, and return FILCH_OK. If only
+     * more urgent tasks or those held by groups wait, drop the new one. Not with
+     * FILCH_QUEUE_HANDOFF.
      */
     FILCH_REJECT_DISCARD_OLDEST,
     /** Wait for room, uninterruptibly. The pool's own worker runs the task instead. */

@@ -50,8 +50,8 @@ int filch_worker_index(void);
  *
  * The flag is set by filch_pool_shutdown_now(), an interrupting cancel, a cancelled group, or the
  * task's timeout. It stays set, and is shared by the task's join sides, loops and reductions on any
- * thread. It cancels the tasks of its invoke calls, but reaches no other task. No signal is sent,
- * so system calls go on: see filch_sleep() and filch_interrupt_fd().
+ * thread. It cancels the tasks of its invoke calls and the groups that it has bound, but reaches no
+ * other task. No signal is sent, so system calls go on: see filch_sleep() and filch_interrupt_fd().
  *
  * @return true once interrupted. Always false outside a task.
  */

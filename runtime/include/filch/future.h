@@ -78,8 +78,9 @@ typedef enum filch_cancel {
  * @brief Cancel a task
  *
  * Never waits, and does not release. It frees the task's place in the queue or among the timers at
- * once, so it is also Java's remove and purge. A periodic task does not run again, and dependent
- * tasks are cancelled in turn. With interrupt, a running task reads true from filch_interrupted().
+ * once, so it is also Java's remove and purge. A periodic task does not run again, and tasks that
+ * need its success are cancelled in turn. With interrupt, a running task reads true from
+ * filch_interrupted().
  *
  * @retval FILCH_CANCEL_TOO_LATE already over, or already cancelled; nothing changes
  * @retval FILCH_CANCEL_REMOVED it is not running, and never will

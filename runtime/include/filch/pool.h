@@ -220,7 +220,7 @@ filch_status filch_pool_await_termination(filch_pool *pool, int64_t timeout);
  * returning on another thread. Futures outlive their pool.
  *
  * @retval FILCH_OK the pool is gone, and so are its threads
- * @retval FILCH_EINVAL pool is NULL
+ * @retval FILCH_EINVAL pool is NULL, or is the shared one
  * @retval FILCH_EDEADLK called from the pool's own worker; nothing is freed
  * @retval FILCH_EFORKED the pool was inherited through fork(); nothing is freed
  *

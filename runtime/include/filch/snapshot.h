@@ -92,8 +92,9 @@ filch_status filch_pool_snapshot(filch_pool *pool, filch_worker_info *workers, s
 /**
  * @brief Write a snapshot as text
  *
- * A line for the pool and a line for each worker of filch_pool_snapshot(), for people to read.
- * Functions appear as file+offset, which addr2line(1) resolves.
+ * A line for the pool and a line for each worker of filch_pool_snapshot(), for people to read. Then
+ * the 32 oldest of its named timers, dependents and open promises, with their age. Functions appear
+ * as file+offset, which addr2line(1) resolves.
  *
  * Like the other calls that write, it flushes stream and leaves it open; for a buffer use
  * open_memstream(3) or fmemopen(3). Names are quoted and escaped, and control characters and
