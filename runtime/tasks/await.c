@@ -21,21 +21,20 @@ struct waiter {
     unsigned looks;           /* in this sleep */
     int64_t rest_until;       /* no looks before this */
     bool has_found;
+    /* One that runs work leaves what races to spares, if any can be had, and runs all the rest. */
+    bool enters_races;
 };
 
 static struct helper help(struct waiter *waiter, enum action action, enum help *result)
 {
     struct helper helper = {.action = action,
                             .interruptible = waiter->awaited->interruptible,
-                            .avoids_races = action == RUN && waiter->first == RUN,
+                            .avoids_races =
+                                waiter->first == RUN && action != PROMOTE && !waiter->enters_races,
                             .sleeps_on = waiter->group};
     *result = waiter->awaited->help(waiter->awaited->arg, &helper);
-    if (UNLIKELY(helper.has_met_race)) {
-        waiter->first = PROMOTE;
+    if (UNLIKELY(helper.has_met_race))
         waiter->last = RUN;
-        waiter->has_found = false;
-        helper.full_group = NULL;
-    }
     return helper;
 }
 
@@ -54,13 +53,15 @@ static bool should_wake(void *arg, bool sleepy)
         return false;
 
     enum help result;
-    if (waiter->first == PROMOTE) {
+    enum action last = waiter->last; /* its keys depend on this */
+    if (waiter->first == PROMOTE || last != ASK) {
         help(waiter, PROMOTE, &result);
         if (result == CAN_HELP && filch_here.worker->blocks > 0)
             filch_pool_recheck(waiter->pool, worker_context(filch_here.worker));
         if (waiter->last != ASK)
             filch_pool_watch_starvation(waiter->pool);
-        if (!is_last_resort_due(waiter))
+        waiter->enters_races = is_last_resort_due(waiter);
+        if (!waiter->enters_races && waiter->first == PROMOTE)
             return waiter->group != NULL;
     }
     struct helper helper = help(waiter, WATCH, &result);
@@ -68,7 +69,7 @@ static bool should_wake(void *arg, bool sleepy)
     /* Other workers are getting through a large graph, and each of their steps would wake it. */
     if (!waiter->has_found && ++waiter->looks > 2 && helper.visited > LONG_WALK)
         waiter->rest_until = deadline_after((int64_t)helper.visited * REST_PER_STEP);
-    return waiter->has_found || waiter->rest_until ||
+    return waiter->has_found || waiter->rest_until || waiter->last != last ||
            (waiter->group && waiter->group != helper.full_group);
 }
 
@@ -134,6 +135,7 @@ filch_status filch_await(const struct awaited *awaited)
         if (looks && !waiter.rest_until) {
             const filch_group *group = help(&waiter, action, &helped).full_group;
             waiter.group = action == RUN ? group : NULL;
+            waiter.enters_races = false;
         }
         if (helped == WOULD_DEADLOCK)
             status = FILCH_EDEADLK;

@@ -27,7 +27,7 @@ enum help {
 struct helper {
     enum action action;
     bool interruptible;
-    /* For RUN. One that it ran could lose the race, and hold it up for any time. */
+    /* For RUN and WATCH. One that it ran could lose the race, and hold it up for any time. */
     bool avoids_races, has_met_race;
     const filch_group *sleeps_on;  /* for WATCH: the group whose slice key it has; or NULL */
     const filch_group *full_group; /* the first that keeps a queued member of its from starting */
