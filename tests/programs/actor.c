@@ -49,6 +49,22 @@ bool actor_may_be_interrupted(const struct actor *actor)
            (actor->scope && record_may_be_cancelled(actor->scope));
 }
 
+int64_t actor_priority(const struct actor *actor)
+{
+    while (actor->role == AS_SIDE)
+        actor = actor->origin;
+    if (actor->role == AS_THREAD)
+        return FILCH_PRIORITY_NORMAL;
+    return actor->role == AS_TASK && !actor->has_unknown_scope ? actor->record->priority
+                                                               : UNKNOWN_PRIORITY;
+}
+
+static void check_priority(const struct actor *actor)
+{
+    int64_t priority = actor_priority(actor);
+    REQUIRE(priority == UNKNOWN_PRIORITY || machine_runs_at(priority));
+}
+
 static void check_interruption(const struct actor *actor)
 {
     bool must_be = actor_must_be_interrupted(actor);
@@ -283,7 +299,9 @@ static void act(struct actor *actor, const struct op *block)
     trace(actor, "starts", NULL);
     if (actor->role == AS_TASK)
         task_begins(actor->record);
+    check_priority(actor);
     run_block(actor, block);
+    check_priority(actor);
     check_interruption(actor);
     pthread_cleanup_pop(false);
 }

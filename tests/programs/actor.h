@@ -85,6 +85,8 @@ void run_block(struct actor *actor, const struct op *block);
 bool actor_is_within(const struct actor *actor, bool (*test)(const struct actor *actor));
 /* The test for that: it is the outermost on a thread of the program's, or a side of that one's. */
 bool actor_is_outside(const struct actor *actor);
+/* What its submissions inherit; UNKNOWN_PRIORITY in a callback or hook. */
+int64_t actor_priority(const struct actor *actor);
 bool actor_must_be_interrupted(const struct actor *actor);
 bool actor_may_be_interrupted(const struct actor *actor);
 

@@ -385,6 +385,23 @@ static struct op *pipeline(void)
     return all;
 }
 
+/* Tasks of all levels pile up behind one, and are over before a lower level's turn is due. */
+static struct op *backlog(struct op *next, bool has_group)
+{
+    for (int64_t count = 2 + below(8); count > 0; count--) {
+        struct op *task = new_op(OP_submit);
+        task->priority = below(FILCH_PRIORITY_HIGH + 1);
+        task->member = has_group && one_in(2);
+        task->body = new_op(OP_sleep);
+        task->body->time = FILCH_US(10) * (1 + below(20));
+        task->body->next = one_in(3) ? new_op(OP_execute) : NULL;
+        task->next = next;
+        next = task;
+    }
+    next->body->time = FILCH_MS(1);
+    return next;
+}
+
 /* Has a worker wait for the group that the other threads go on adding to. */
 static struct op *group_watcher(void)
 {
@@ -457,6 +474,13 @@ void program_generate(struct program *program, uint64_t seed)
             (*end)->body = first;
         }
         end = &(*end)->next;
+    }
+    if (one_in(12)) {
+        machine->other->body = backlog(machine->other->body, machine->has_group);
+        if (!one_in(3)) {
+            machine->body->core = 1;
+            machine->body->extra = 0;
+        }
     }
     if (machine->has_group && one_in(2))
         *end = group_watcher();

@@ -24,6 +24,9 @@ void machine_join(pthread_t thread);
 int machine_create_thread(void *ctx, pthread_t *thread, const pthread_attr_t *attr,
                           void *(*start)(void *), void *arg);
 
+/* Whether this thread runs at that priority, which no public call tells. */
+bool machine_runs_at(int64_t priority);
+
 bool machine_has_stalled_thread(void);
 /* Those of up to 512 bytes, which tasks, groups and their queues are. */
 long machine_small_allocations(void);

@@ -18,8 +18,8 @@ foreach name : ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'strdup', 'free'
 endforeach
 
 programs = executable('random-programs',
-  'actor.c', 'completions.c', 'forks.c', 'generate.c', 'groups.c', 'machine.c', 'main.c', 'model.c',
-  'pools.c', 'print.c', 'rest.c', 'run.c', 'shrink.c', 'tasks.c',
+  'actor.c', 'completions.c', 'forks.c', 'generate.c', 'groups.c', 'level.c', 'machine.c', 'main.c',
+  'model.c', 'pools.c', 'print.c', 'rest.c', 'run.c', 'shrink.c', 'tasks.c',
   c_args: '-Wno-missing-field-initializers',
   link_with: small_sim,
   link_args: wrap_args,

@@ -200,9 +200,11 @@ bool record_is_needed_by(struct record *record, struct record *dependent)
 {
     if (record == dependent)
         return true;
-    if (dependent->starts || !record_is_below(record, dependent) ||
-        record_may_be_cancelled(dependent) ||
-        (dependent->op->after_when == FILCH_AFTER_ANY && may_have_won_race(dependent)))
+    /* Those in a race are left to spares, since a loser could hold up the waiter for any time. */
+    bool is_race =
+        dependent->op->after_when == FILCH_AFTER_ANY && dependent->prerequisite_count > 1;
+    if (is_race || dependent->starts || !record_is_below(record, dependent) ||
+        record_may_be_cancelled(dependent))
         return false;
     for (unsigned i = 0; i < dependent->prerequisite_count; i++)
         if (record_is_needed_by(record, dependent->prerequisites[i]))

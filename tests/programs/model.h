@@ -151,7 +151,7 @@ bool record_is_periodic(const struct record *record);
 bool record_is_queued_at_once(const struct record *record);
 bool record_may_be_cancelled(struct record *record);
 bool record_is_below(struct record *record, struct record *dependent);
-/* As that, but only if the dependent surely still waits for it. */
+/* As that, but only if the dependent surely cannot start without it. */
 bool record_is_needed_by(struct record *record, struct record *dependent);
 bool group_may_be_cancelled(const struct group_model *group);
 bool any_pool_may_be_stopped(void);

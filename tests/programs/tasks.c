@@ -137,12 +137,7 @@ static int64_t priority_for(const struct actor *actor, const struct op *op,
         return op->priority;
     if (group && (group->priority || group->priority_setters))
         return group->priority_setters ? UNKNOWN_PRIORITY : group->priority;
-    while (actor->role == AS_SIDE)
-        actor = actor->origin;
-    if (actor->role == AS_THREAD)
-        return FILCH_PRIORITY_NORMAL;
-    return actor->role == AS_TASK && !actor->has_unknown_scope ? actor->record->priority
-                                                               : UNKNOWN_PRIORITY;
+    return actor_priority(actor);
 }
 
 static struct record *new_record(struct actor *actor, const struct op *op, struct pool_model *pool,
