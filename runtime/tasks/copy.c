@@ -22,16 +22,32 @@ static void free_copy(void *arg)
         memory_free(copy);
 }
 
+static void call_cleanup(void *arg)
+{
+    struct copy *copy = arg;
+    copy->cleanup(copy->bytes);
+}
+
 static void clean_up(void *bytes)
 {
     struct copy *copy = CONTAINER_OF(bytes, struct copy, bytes);
-    if (copy->cleanup) {
-        struct undo undo;
-        undo_push(&undo, free_copy, copy);
-        copy->cleanup(bytes);
-        undo_pop(&undo);
-    }
+    if (copy->cleanup)
+        filch_guard(call_cleanup, free_copy, copy);
     free_copy(copy);
+}
+
+void filch_clean_up_unsubmitted(void *task)
+{
+    const filch_task *given = task;
+    struct copy *copy =
+        given->arg_size ? memory_uninitialised(sizeof *copy + given->arg_size) : NULL;
+    if (!copy) {
+        given->cleanup(given->arg); /* without memory, the original is better than no call */
+        return;
+    }
+    copy->cleanup = given->cleanup;
+    copy->slab_size = SLAB_SIZES;
+    clean_up(memcpy(copy->bytes, given->arg, given->arg_size));
 }
 
 static filch_status prepare(void *part, struct future_task *task,

@@ -275,7 +275,7 @@ static void finish(void *arg)
         }
         invocation->outcomes[i] = (filch_outcome){.status = FILCH_ECANCELED};
         if (invocation->tasks[i].cleanup)
-            filch_call_back(NULL, NULL, invocation->tasks[i].cleanup, invocation->tasks[i].arg);
+            filch_call_back(NULL, NULL, filch_clean_up_unsubmitted, (void *)&invocation->tasks[i]);
     }
 }
 

@@ -116,4 +116,7 @@ void filch_task_discard(struct future_task *task);
 /* filch_slab_take_fresh(), and the pool, if there is one, sees to the trimming. */
 void *filch_slab_take_for(filch_pool *pool, unsigned size);
 
+/* Calls a filch_task's cleanup, with a copy if it asks for one. */
+void filch_clean_up_unsubmitted(void *task);
+
 #endif
