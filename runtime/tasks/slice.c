@@ -257,6 +257,8 @@ static void run_token(struct job *token, struct frame *frame, unsigned tag)
         offer_and_unlock(group, worker_context(frame->worker), AT_THE_BACK, NULL);
         return;
     }
+    if (UNLIKELY(tag & TAG_LISTED)) /* or it would go on to a level that others outrank */
+        feed.level = taken.task ? taken.task->level : taken.level;
     begin_slice(group, frame);
     do
         run_member(group, frame, &taken);
