@@ -51,7 +51,7 @@ void meter_check(void)
     sched_yield();
     munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
     static struct sched empty;
-    filch_sched_steal(&empty, NULL, false, NULL);
+    filch_sched_steal(&empty, NULL, LEVEL_NORMAL, false, NULL);
 
     const struct meter_reading expected = {{
         [METER_SHARED_WRITES] = 3,

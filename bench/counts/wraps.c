@@ -23,17 +23,20 @@ COUNT_CALLS(METER_MAPPINGS, int, munmap, (void *start, size_t bytes), (start, by
 COUNT_CALLS(METER_MAPPINGS, int, madvise, (void *start, size_t bytes, int advice),
             (start, bytes, advice))
 COUNT_CALLS(METER_STEAL_ATTEMPTS, enum found, filch_sched_steal,
-            (struct sched * sched, struct worker_queues *worker, bool patient, struct task *task),
-            (sched, worker, patient, task))
+            (struct sched * sched, struct worker_queues *worker, enum level level, bool patient,
+             struct task *task),
+            (sched, worker, level, patient, task))
 COUNT_CALLS(METER_STEAL_ATTEMPTS, struct fork *, filch_sched_steal_back,
             (struct context * context, struct fork *awaited), (context, awaited))
 
-struct fork *__real_filch_sched_steal_fork(struct sched *sched, struct context *context);
-struct fork *__wrap_filch_sched_steal_fork(struct sched *sched, struct context *context)
+struct fork *__real_filch_sched_steal_fork(struct sched *sched, struct context *context,
+                                           enum level level);
+struct fork *__wrap_filch_sched_steal_fork(struct sched *sched, struct context *context,
+                                           enum level level)
 {
     /* In a pool that has never forked, it returns without looking at anyone. */
     meter_add(METER_STEAL_ATTEMPTS, atomic_load(&sched->has_forks));
-    return __real_filch_sched_steal_fork(sched, context);
+    return __real_filch_sched_steal_fork(sched, context, level);
 }
 
 long __real_syscall(long number, ...);

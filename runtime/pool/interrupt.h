@@ -40,8 +40,8 @@ struct interrupt_relay {
 
 /* It is zero but for pass_on. `own` is the pool whose stopping counts beside the scope's. */
 void filch_relay_start(struct interrupt_relay *relay, filch_pool *own, const filch_pool *ignored);
-/* Passes on an interruption that has come already. */
-void filch_relay_check(void *relay, struct ending *ending);
+/* Passes on an interruption that has come already. arg is the relay. */
+void filch_relay_check(void *arg, struct ending *ending);
 /* Afterwards pass_on is not, and will not be, called. True if it has been. May be called again. */
 bool filch_relay_stop(struct interrupt_relay *relay);
 

@@ -18,7 +18,8 @@ struct job {
     struct link link; /* among the pool's held jobs, or on a list beside the queues */
 };
 
-/* A job's slot has these beside its address: its level, and whether it came from a list. */
+/* A job's slot has these beside its address: its level, and whether it came from a list. Awaited
+ * work has ANY_LEVEL. */
 enum {
     TAG_LEVEL = 3,
     TAG_LISTED = 4,

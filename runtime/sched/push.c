@@ -78,7 +78,7 @@ bool filch_queues_take_listed(struct queue_set *queues, enum job_list list, stru
     struct link *link = list_next(&queues->lists[list], &queues->lists[list]);
     if (link) {
         list_remove(link);
-        *task = job_task(CONTAINER_OF(link, struct job, link), TAG_LISTED);
+        *task = job_task(CONTAINER_OF(link, struct job, link), TAG_LISTED | list);
     }
     update_hints(queues);
     lock_release(&queues->lists_lock);

@@ -15,8 +15,8 @@ enum permit {
 
 /* Jobs that need no slot in a queue, and so no memory. They come before the queues. */
 enum job_list {
-    SPILLED,          /* plus their level: a queue had no room, or an eviction passed them over */
-    AWAITED = LEVELS, /* a blocked worker waits for them; they have a slot as well */
+    SPILLED, /* plus their level: a queue had no room, or an eviction passed them over */
+    AWAITED = ANY_LEVEL, /* a blocked worker waits for them; they have a slot as well */
     JOB_LISTS
 };
 

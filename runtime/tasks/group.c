@@ -235,11 +235,13 @@ static void drop_plain_members(filch_group *group, bool futures_too, struct endi
         filch_pool_note_stale(pool, pool_any_context(pool), stale);
     if (unnoticed > 0)
         count_dropped_and_closed(pool_any_context(pool), level, unnoticed);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): used only for members, which keep it */
     drop_from_queue(group, &queue, count, unnoticed, level, ending);
     while (nodes.first) {
         struct member *member = CONTAINER_OF(nodes.first, struct member, in_ready);
         ring_remove(&nodes, nodes.first);
         level = member->level;
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): likewise */
         filch_group_drop_plain(group, plain_node_free(member), level, ending);
     }
 }

@@ -26,17 +26,20 @@ static void use_up_token(filch_group *group, unsigned tag)
     --*count;
 }
 
-/* True if it has. */
-static bool issue_tokens(filch_group *group, struct context *context, enum level level,
-                         enum placing placing)
+/* True if it has. The token has one place on a list, so the most urgent level that fails gets it.
+ */
+static bool issue_tokens(filch_group *group, struct context *context, enum placing placing)
 {
-    size_t wanted = min_of(group_tokens_wanted(group), group_queued_at(group, level));
-    bool has_issued = group->tokens[level] < wanted;
-    for (; group->tokens[level] < wanted; group->tokens[level]++) {
-        if (UNLIKELY(!sched_push(&group->pool->sched, context, level,
-                                 job_task(&group->token, level), placing))) {
-            list_token(group, SPILLED + level);
-            break;
+    bool has_issued = false;
+    LEVELS_EACH(level, group->levels) {
+        size_t wanted = min_of(group_tokens_wanted(group), group_queued_at(group, level));
+        for (; group->tokens[level] < wanted; group->tokens[level]++) {
+            has_issued = true;
+            if (UNLIKELY(!sched_push(&group->pool->sched, context, level,
+                                     job_task(&group->token, level), placing))) {
+                list_token(group, SPILLED + level);
+                return true;
+            }
         }
     }
     return has_issued;
@@ -48,10 +51,8 @@ unsigned filch_group_offer(filch_group *group, struct context *context, enum pla
     if (group->slices == group->cap || group_queued(group) == 0)
         return 0;
 
-    unsigned news = 0;
     annotate_release(pool_submissions(pool));
-    LEVELS_EACH(level, group->levels)
-        news |= issue_tokens(group, context, level, placing) ? NEW_TOKEN : 0;
+    unsigned news = issue_tokens(group, context, placing) ? NEW_TOKEN : 0;
     if (UNLIKELY(group->stand_ins || LOAD(group->ready_awaited, relaxed)) &&
         filch_spares_possible(pool, ctl_load(&pool->ctl)) > 0) {
         list_token(group, AWAITED);
@@ -246,7 +247,7 @@ static void run_token(struct job *token, struct frame *frame, unsigned tag)
     filch_group *group = group_of(token);
     filch_pool *pool = frame->pool;
     /* Serial groups come in their thousands, and a pause for each would add up. */
-    struct feed feed = {.level = tag & TAG_LISTED ? ANY_LEVEL : tag,
+    struct feed feed = {.level = tag & TAG_LEVEL,
                         .distance.respite = group->cap == 1 ? DISTANCE_RESPITE : 0};
     struct taken taken;
 
@@ -257,8 +258,6 @@ static void run_token(struct job *token, struct frame *frame, unsigned tag)
         offer_and_unlock(group, worker_context(frame->worker), AT_THE_BACK, NULL);
         return;
     }
-    if (UNLIKELY(tag & TAG_LISTED)) /* or it would go on to a level that others outrank */
-        feed.level = taken.task ? taken.task->level : taken.level;
     begin_slice(group, frame);
     do
         run_member(group, frame, &taken);
