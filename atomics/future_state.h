@@ -173,7 +173,9 @@ static inline enum phase state_cancel(struct future_state *state, uint64_t flags
     uint64_t word = state_load(state);
     for (;;) {
         enum phase phase = state_phase(word);
-        if (phase >= PHASE_ENDING || (word & (STATE_CANCELLED | (flags & UNLESS_STARTED))))
+        /* One that was flagged before it was queued is still to be taken out. */
+        if (phase >= PHASE_ENDING || (word & STATE_CANCELLED && phase != PHASE_QUEUED) ||
+            (word & flags & UNLESS_STARTED))
             return PHASE_DONE;
         bool unattended = phase == PHASE_HELD || phase == PHASE_QUEUED;
         uint64_t next = unattended ? state_in_phase(word, PHASE_ENDING) : word;

@@ -145,10 +145,12 @@ static size_t push_many(filch_pool *pool, struct context *context, filch_run_fn 
 {
     struct queue_set *queues = &pool->sched.queues;
     enum level level = filch_here.level;
-    struct lane *lane = &context->inboxes[level].lane;
     uint64_t unsampled = sampler_distance(&context->submissions, context_submissions(context));
     count = unsampled < count ? unsampled : count;
     if (queues->steals && !context->worker) {
+        if (!own_queue_has_room(context, false, level))
+            return 0;
+        struct lane *lane = &context_inbox(context, level)->lane;
         count = min_of(count, lane_room(lane));
         count_admitted(context, count);
         count_accepted(context, level, count);

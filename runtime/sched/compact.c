@@ -25,16 +25,19 @@ static bool discard_if_stale(struct task task)
 static struct front *front_of(struct sched *sched, struct context *owner, enum level level)
 {
     /* A deque promises no order, and only its owner can put a task back. */
-    return owner && !owner->worker ? &owner->inboxes[level].front : &sched->queues.at[level].front;
+    return owner && !owner->worker ? &context_inbox(owner, level)->front
+                                   : &sched->queues.at[level].front;
 }
 
 static uint64_t queue_length(struct sched *sched, struct context *context, struct context *owner,
                              enum level level)
 {
+    if (owner && !owner->worker && !context_inbox(owner, level))
+        return 0;
     uint64_t length = !owner ? fifo_length(&sched->queues.at[level].fifo, &context->hazards)
                       : owner->worker
                           ? (uint64_t)max_of(deque_size(&owner->worker->at[level].deque), 0)
-                          : lane_length(&owner->inboxes[level].lane);
+                          : lane_length(&context_inbox(owner, level)->lane);
     return length > SHORT_QUEUE ? length : 0;
 }
 
@@ -65,8 +68,8 @@ static void compact_front(struct front *front)
 static void compact_queue(struct sched *sched, struct context *context, struct context *owner,
                           enum level level)
 {
-    struct front *front = front_of(sched, owner, level);
     for (uint64_t left = queue_length(sched, context, owner, level); left > 0;) {
+        struct front *front = front_of(sched, owner, level);
         front_lock(front);
         diversion_begin(&front->diversion);
         do {
@@ -85,9 +88,11 @@ static uint64_t level_length(struct sched *sched, struct context *context, enum 
 {
     uint64_t length =
         queue_length(sched, context, NULL, level) + front_length(&sched->queues.at[level].front);
-    CONTEXTS_EACH(owner, &sched->contexts, EVERYONE)
-        length +=
-            queue_length(sched, context, owner, level) + front_length(&owner->inboxes[level].front);
+    CONTEXTS_EACH(owner, &sched->contexts, EVERYONE) {
+        length += queue_length(sched, context, owner, level);
+        INBOXES_EACH(inbox, owner, LEVEL_BIT(level))
+            length += front_length(&inbox->front);
+    }
     return length;
 }
 
@@ -96,7 +101,8 @@ static void compact_level(struct sched *sched, struct context *context, enum lev
     compact_front(&sched->queues.at[level].front);
     compact_queue(sched, context, NULL, level);
     CONTEXTS_EACH(owner, &sched->contexts, EVERYONE) {
-        compact_front(&owner->inboxes[level].front);
+        INBOXES_EACH(inbox, owner, LEVEL_BIT(level))
+            compact_front(&inbox->front);
         compact_queue(sched, context, owner, level);
     }
     queues_note_work(&sched->queues, level);

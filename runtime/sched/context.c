@@ -170,8 +170,8 @@ uint64_t filch_contexts_sum(struct contexts *contexts, unsigned mask, uint64_t s
 static bool strip_lanes(struct context *context, struct pages **garbage)
 {
     bool are_stripped = true;
-    LEVELS_EACH(level, ALL_LEVELS)
-        are_stripped &= lane_strip(&context->inboxes[level].lane, garbage);
+    INBOXES_EACH(inbox, context, ALL_LEVELS)
+        are_stripped &= lane_strip(&inbox->lane, garbage);
     return are_stripped;
 }
 
@@ -180,8 +180,8 @@ bool filch_contexts_trim(struct contexts *contexts, struct pages **garbage)
     bool has_leftovers = false;
     lock_acquire(&contexts->lock);
     CONTEXTS_EACH(context, contexts, EVERYONE) {
-        LEVELS_EACH(level, ALL_LEVELS)
-            lane_trim(&context->inboxes[level].lane, garbage);
+        INBOXES_EACH(inbox, context, ALL_LEVELS)
+            lane_trim(&inbox->lane, garbage);
         if (!context->is_vacant)
             continue;
         set_listed(contexts, context, context_has_tasks(context, ALL_LEVELS));
@@ -205,12 +205,13 @@ bool filch_contexts_trim(struct contexts *contexts, struct pages **garbage)
 
 static void free_context(struct context *context)
 {
-    LEVELS_EACH(level, ALL_LEVELS) {
-        lane_destroy(&context->inboxes[level].lane);
-        memory_free(context->inboxes[level].front.tasks.tasks);
-        if (context->worker)
-            deque_destroy(&context->worker->at[level].deque);
+    INBOXES_EACH(inbox, context, ALL_LEVELS) {
+        lane_destroy(&inbox->lane);
+        memory_free(inbox->front.tasks.tasks);
     }
+    memory_free(LOAD(context->other_inboxes, relaxed));
+    LEVELS_EACH(level, context->worker ? ALL_LEVELS : 0)
+        deque_destroy(&context->worker->at[level].deque);
     filch_pages_unmap((struct pages *)LOAD(context->forks, relaxed));
     memory_free(context->worker ? (void *)context->worker : context);
 }

@@ -45,11 +45,12 @@ struct context {
     unsigned stale_slots; /* that it has left behind, and not yet reported */
     int64_t fences;       /* real ones since fenced_since */
     int64_t fenced_since;
-    struct inbox inboxes[LEVELS];
+    struct inbox inbox; /* the normal level's */
 
     OWN_LINE ATOMIC(struct forks *) forks;
-    ATOMIC(enum level) fork_level; /* of its latest forks; a relaxed hint */
-    struct worker_queues *worker;  /* or NULL */
+    ATOMIC(enum level) fork_level;        /* of its latest forks; a relaxed hint */
+    ATOMIC(struct inbox *) other_inboxes; /* [inboxes] the other levels', once it uses one */
+    struct worker_queues *worker;         /* or NULL */
 
     /* Under the contexts' lock. */
     OWN_LINE bool is_listed, is_vacant;
@@ -146,6 +147,21 @@ static ALWAYS_INLINE void context_count(struct context *context, enum count coun
     context_add(context, count, 1);
 }
 
+/* NULL if it has never needed one. */
+static ALWAYS_INLINE struct inbox *context_inbox(struct context *context, enum level level)
+{
+    if (level == LEVEL_NORMAL)
+        return &context->inbox;
+    struct inbox *others = LOAD(context->other_inboxes, acquire); /* [inboxes] */
+    return others ? &others[level - 1] : NULL;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): inbox_ is a name to declare */
+#define INBOXES_EACH(inbox_, context, levels)                                                      \
+    LEVELS_EACH(at_, levels)                                                                       \
+        for (struct inbox *inbox_ = context_inbox(context, at_); (inbox_); (inbox_) = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 static inline void worker_serve(struct worker_queues *worker, enum level level)
 {
     worker->level = level;
@@ -166,9 +182,8 @@ static inline bool context_has_tasks(struct context *context, unsigned levels)
 {
     if (context->worker)
         return worker_has_tasks(context->worker, levels);
-    LEVELS_EACH(level, levels)
-        if (!lane_is_empty(&context->inboxes[level].lane) ||
-            front_may_have_tasks(&context->inboxes[level].front))
+    INBOXES_EACH(inbox, context, levels)
+        if (!lane_is_empty(&inbox->lane) || front_may_have_tasks(&inbox->front))
             return true;
     return false;
 }

@@ -9,9 +9,12 @@ static bool make_room(struct sched *sched, struct context *context, enum level l
 {
     if (context->worker)
         return deque_make_room(own_deque(context, level));
-    if (context->inboxes[level].lane.last)
+    if (!context_inbox(context, level)) /* [inboxes] */
+        STORE(context->other_inboxes, memory_lines((LEVELS - 1) * sizeof(struct inbox)), release);
+    struct inbox *inbox = context_inbox(context, level);
+    if (inbox && inbox->lane.last)
         filch_sched_note_surplus(sched);
-    return lane_extend(&context->inboxes[level].lane);
+    return inbox && lane_extend(&inbox->lane);
 }
 
 bool filch_sched_push_slowly(struct sched *sched, struct context *context, enum level level,

@@ -62,8 +62,10 @@ static ALWAYS_INLINE struct deque *own_deque(struct context *context, enum level
 static ALWAYS_INLINE bool own_queue_has_room(struct context *context, bool is_worker,
                                              enum level level)
 {
-    return is_worker ? deque_has_room(own_deque(context, level))
-                     : lane_room(&context->inboxes[level].lane) > 0;
+    if (is_worker)
+        return deque_has_room(own_deque(context, level));
+    struct inbox *inbox = context_inbox(context, level);
+    return inbox && lane_room(&inbox->lane) > 0;
 }
 
 static ALWAYS_INLINE void own_queue_push(struct sched *sched, struct context *context,
@@ -72,8 +74,9 @@ static ALWAYS_INLINE void own_queue_push(struct sched *sched, struct context *co
     if (is_worker) {
         deque_push(own_deque(context, level), task);
     } else {
-        lane_write(&context->inboxes[level].lane, task);
-        lane_publish(&context->inboxes[level].lane, 1);
+        struct lane *lane = &context_inbox(context, level)->lane;
+        lane_write(lane, task);
+        lane_publish(lane, 1);
     }
     queues_note_work(&sched->queues, level);
 }

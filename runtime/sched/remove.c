@@ -13,7 +13,7 @@ bool filch_sched_remove_head(struct sched *sched, struct context *context, struc
         return take == TAKE_GOT;
     }
     if (owner->worker ? deque_size(&owner->worker->at[level].deque) <= 0
-                      : lane_is_empty(&owner->inboxes[level].lane))
+                      : lane_is_empty(&context_inbox(owner, level)->lane))
         return false;
 
     filch_rcu_enter();
@@ -23,7 +23,7 @@ bool filch_sched_remove_head(struct sched *sched, struct context *context, struc
             bias_open(&owner->worker->at[level].deque.bias);
         while (take == TAKE_LOST)
             take = deque_steal(&owner->worker->at[level].deque, task, filter, arg);
-    } else if (lane_claim(&owner->inboxes[level].lane, &slot, 1, filter, arg)) {
+    } else if (lane_claim(&context_inbox(owner, level)->lane, &slot, 1, filter, arg)) {
         *task = slot_read(&slot);
         take = TAKE_GOT;
     }
@@ -34,7 +34,11 @@ bool filch_sched_remove_head(struct sched *sched, struct context *context, struc
 bool filch_sched_remove_oldest(struct sched *sched, struct context *context, struct context *owner,
                                enum level level, struct task *task)
 {
-    struct front *front = owner ? &owner->inboxes[level].front : &sched->queues.at[level].front;
+    /* A worker's inbox is never used, and so stands for a front that is empty. */
+    struct inbox *inbox = owner ? context_inbox(owner, owner->worker ? LEVEL_NORMAL : level) : NULL;
+    if (owner && !inbox)
+        return false;
+    struct front *front = inbox ? &inbox->front : &sched->queues.at[level].front;
     do {
         if (front_take(front, task) ||
             filch_sched_remove_head(sched, context, owner, level, diversion_lets_pass,

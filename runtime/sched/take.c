@@ -90,7 +90,9 @@ static enum found claim_from_lanes(const struct taker *taker, unsigned most, str
     for (unsigned left = lanes; left > 0; left--) {
         worker->next_lane = worker->next_lane + 1 < lanes ? worker->next_lane + 1 : 0;
         struct context *owner = table_get(roster, worker->next_lane);
-        struct inbox *inbox = &owner->inboxes[taker->level];
+        struct inbox *inbox = context_inbox(owner, taker->level);
+        if (!inbox)
+            continue;
         if (front_take(&inbox->front, task))
             return FOUND_TASK;
         if (lane_is_empty(&inbox->lane))

@@ -94,8 +94,9 @@ static void enter(void *part, struct future_task *task)
     invocation->outcomes[invocation->entered++].value = &task->future;
     FETCH_ADD(invocation->unsettled, invocation->is_race, relaxed);
     invocation->has_latecomer |= is_stopped(invocation);
+    /* The waiter takes it out next. Should it start first, it must not pass for a success. */
     if (is_stopped(invocation))
-        state_flag(&task->future.state, STATE_INTERRUPTED); /* the waiter cancels it next */
+        state_flag(&task->future.state, STATE_CANCELLED | STATE_INTERRUPTED);
     lock_release(&invocation->lock);
 }
 

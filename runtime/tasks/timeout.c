@@ -63,16 +63,24 @@ static void publish(void *part, struct future_task *task)
     struct timeout *timeout = part;
     struct context *context = pool_hold(timeout->pool);
     struct shard *shard = held_lock(&timeout->pool->held, timeout->shard);
-    shard_add_timer(shard, &timeout->timer);
+    /* The task's other limit may have ended it already. */
+    uint64_t timer = timer_load(&timeout->timer.state);
+    bool is_armed = timer_status(timer) == TIMER_ARMED;
+    if (is_armed)
+        shard_add_timer(shard, &timeout->timer);
     shard_unlock(shard);
-    filch_timers_expect(timeout->pool, timer_deadline(timer_load(&timeout->timer.state)));
+    if (is_armed)
+        filch_timers_expect(timeout->pool, timer_deadline(timer));
     pool_release(context);
 }
 
 static void stop(void *part, struct future_task *task)
 {
     struct timeout *timeout = part;
-    held_remove(&timeout->pool->held, timeout->shard, &timeout->timer.job);
+    struct shard *shard = held_lock(&timeout->pool->held, timeout->shard);
+    shard_remove(shard, &timeout->timer.job);
+    timer_set(&timeout->timer.state, 0, TIMER_OVER);
+    shard_unlock(shard);
     if (task_is_promise(task))
         return;
     pool_open(timeout->pool);
