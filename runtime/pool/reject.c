@@ -1,5 +1,6 @@
 #include "pool/reject.h"
 
+#include "base/minmax.h"
 #include "pool/drop.h"
 #include "pool/executor.h"
 #include "pool/run.h"
@@ -20,6 +21,7 @@ struct room_wait {
     filch_status status;
     bool is_asleep;
     int64_t retry_at;
+    int64_t deadline;
 };
 
 static bool attempt_again(void *arg, bool sleepy)
@@ -41,7 +43,7 @@ static bool attempt_again(void *arg, bool sleepy)
     wait->retry_at = lacks_thread ? LOAD(pool->threads.retry_at, relaxed) : NEVER;
     /* A hand-off that finds no thread gives its permit back, and that wakes us straight away. */
     if (lacks_thread)
-        nap_until(deadline_after(MILLISECOND));
+        nap_until(min_of(deadline_after(MILLISECOND), wait->deadline));
     return wait->status != FILCH_EFULL;
 }
 
@@ -60,7 +62,7 @@ static void relay(filch_pool *pool)
 filch_status filch_pool_await_room(filch_pool *pool, filch_status (*attempt)(void *arg), void *arg,
                                    const void *key, int64_t deadline)
 {
-    struct room_wait wait = {pool, attempt, arg, FILCH_EFULL, false, NEVER};
+    struct room_wait wait = {pool, attempt, arg, FILCH_EFULL, false, NEVER, deadline};
     struct context *context = pool_hold(pool);
     filch_wait(&(struct wait){.is_ready = attempt_again,
                               .arg = &wait,
